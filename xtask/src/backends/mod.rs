@@ -1,0 +1,106 @@
+//! `cargo xtask test-all-backends`: which rows there are, and how each is run.
+
+mod gpus;
+mod report;
+mod tally;
+
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::Result;
+use clap::ValueEnum;
+use tempfile::TempDir;
+
+use self::gpus::Backend;
+use self::report::{Outcome, Report};
+use self::tally::Tally;
+use crate::driver::Driver;
+use crate::isolation::Isolation;
+use crate::tools::{self, NotInstalled};
+use crate::{install, process};
+
+const UNIT: &[&str] = &["test", "--workspace", "--exclude", "strideq-tests", "--no-fail-fast"];
+const SUITE: &[&str] = &["test", "-p", "strideq-tests", "--no-fail-fast"];
+const NVRTC: &[&str] = &["test", "-p", "strideq-tests", "--test", "nvrtc"];
+const DEVICES: &[&str] = &["run", "-q", "-p", "strideq-cli", "--", "devices", "--json"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// First fetch PoCL, Intel's CPU runtime, Oclgrind and NVRTC; a missing one is then a failure
+    #[arg(long)]
+    install: bool,
+}
+
+/// Runs every row, whatever happens to those before it, and prints the table.
+pub fn run(args: &Args) -> ExitCode {
+    // The rows of whatever is still missing will fail.
+    if args.install
+        && let Err(error) = install::install_missing()
+    {
+        eprintln!("error: {error:#}");
+    }
+
+    let mut report = Report::default();
+    let mut row = |name: &str, test: &dyn Fn() -> Result<Tally>| {
+        println!("\n=== {name} ===");
+        report.add(name, Outcome::new(test(), args.install));
+    };
+    row("unit", &|| test_isolated(&mut on_device(UNIT, "cpu"), Driver::None));
+    row("cpu", &|| test_isolated(&mut on_device(SUITE, "cpu"), Driver::None));
+    for &driver in Driver::value_variants().iter().filter(|&&driver| driver != Driver::None) {
+        row(&format!("opencl ({driver})"), &|| test_isolated(&mut on_device(SUITE, "opencl"), driver));
+    }
+    row("nvrtc (compile only)", &|| {
+        test_isolated(on_device(NVRTC, "cpu").env("STRIDEQ_NVRTC", nvrtc()?), Driver::None)
+    });
+
+    // NVRTC is no part of NVIDIA's driver, so a machine with a GPU may have none but ours.
+    let our_nvrtc = || nvrtc().map(|library| ("STRIDEQ_NVRTC", library));
+    match gpus::list(process::cargo(DEVICES).env_remove("STRIDEQ_DEVICE").envs(our_nvrtc())) {
+        Ok(gpus) => {
+            for gpu in &gpus {
+                let name = format!("{} ({})", gpu.selector, gpu.name);
+                row(&name, &|| test(on_device(SUITE, &gpu.selector).envs(our_nvrtc())));
+            }
+            if !gpus.iter().any(|gpu| gpu.backend == Backend::Cuda) {
+                report.add("cuda", Outcome::Skipped("no CUDA device".into()));
+            }
+        }
+        Err(error) => report.add("gpus", Outcome::new(Err(error), args.install)),
+    }
+
+    println!("\n{report}");
+    if report.failed() == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn on_device(cargo_args: &[&str], selector: &str) -> Command {
+    let mut command = process::cargo(cargo_args);
+    command.env("STRIDEQ_DEVICE", selector);
+    command
+}
+
+/// Runs a `cargo test` command with an empty program cache, so that every kernel meets the compiler.
+fn test(command: &mut Command) -> Result<Tally> {
+    let cache = TempDir::with_prefix("strideq-cache-")?;
+    let (status, output) =
+        process::stream(command.env("STRIDEQ_CACHE_DIR", cache.path()).stdin(Stdio::null()))?;
+    Ok(Tally::parse(&output, status.success()))
+}
+
+fn test_isolated(command: &mut Command, driver: Driver) -> Result<Tally> {
+    let (mut tally, faults) = Isolation::new(driver)?.run(command, test)?;
+    if faults > 0 {
+        tally.fail(format!("{driver} reported {faults} fault(s)"));
+    }
+    Ok(tally)
+}
+
+/// The user's NVRTC, or else ours.
+fn nvrtc() -> Result<PathBuf, NotInstalled> {
+    match std::env::var_os("STRIDEQ_NVRTC").filter(|value| !value.is_empty()).map(PathBuf::from) {
+        // Tests run in another folder, where a relative path would mean something else.
+        Some(path) if path.exists() => Ok(std::path::absolute(&path).unwrap_or(path)),
+        Some(name) => Ok(name),
+        None => tools::NVRTC.library(),
+    }
+}

@@ -1,0 +1,41 @@
+//! Fetches the drivers and compilers that the tests use.
+
+mod apt;
+mod pypi;
+
+use anyhow::Result;
+
+use crate::tools::{self, Tool};
+
+const PACKAGES: [&str; 4] = ["ocl-icd-libopencl1", "clinfo", "pocl-opencl-icd", "oclgrind"];
+const TOOLS: [&Tool; 2] = [&tools::INTEL, &tools::NVRTC];
+
+/// Says what is missing and where it will go, then installs it. One step's failure does not stop the
+/// others; the result holds the first.
+pub fn install_missing() -> Result<()> {
+    let folder = tools::folder()?;
+    let tools: Vec<_> = TOOLS.into_iter().filter(|tool| tool.library().is_err()).collect();
+    let mut packages: Vec<_> = PACKAGES.into_iter().filter(|package| !apt::is_installed(package)).collect();
+    if !tools.is_empty() && pypi::python().is_none() {
+        packages.push("python3-venv");
+    }
+
+    if packages.is_empty() && tools.is_empty() {
+        println!("Nothing to install: the drivers are on the system and in {}.", folder.display());
+        return Ok(());
+    }
+    println!("This will install:");
+    if !packages.is_empty() {
+        println!("  with apt-get, as root, system-wide: {}", packages.join(" "));
+    }
+    for tool in &tools {
+        println!("  {}, from PyPI, under its vendor's licence: {}", tool.name, tool.requirements.join(" "));
+        println!("    into {}", folder.join(tool.subfolder).display());
+    }
+
+    let mut result = if packages.is_empty() { Ok(()) } else { apt::install(&packages) };
+    for tool in tools {
+        result = result.and(pypi::install(tool, &folder));
+    }
+    result
+}

@@ -1,0 +1,40 @@
+//! Development commands of strideq, run as `cargo xtask`; `docs/testing.md` is their manual.
+//!
+//! [`driver`] says where each OpenCL driver is, [`install`] fetches them, and [`isolation`] hides all but
+//! one from a command. The subcommands, [`with`] and [`backends`], are built on those three.
+//!
+//! This crate depends on no other crate of the workspace, so it runs even when they do not build.
+
+mod backends;
+mod driver;
+mod install;
+mod isolation;
+mod oclgrind;
+mod process;
+mod tools;
+mod with;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Development commands of strideq.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run the tests on every backend and driver that this machine has
+    TestAllBackends(backends::Args),
+    /// Run a command with just one driver visible
+    With(with::Args),
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::TestAllBackends(args) => Ok(backends::run(&args)),
+        Task::With(args) => with::run(&args),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
