@@ -1,0 +1,168 @@
+//! Element types as run-time values, and NumPy's rules for mixing them.
+
+use std::fmt;
+
+/// The type of an array's elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DType {
+    /// `bool`, stored as one byte.
+    Bool,
+    /// `i8`
+    I8,
+    /// `u8`
+    U8,
+    /// `i16`
+    I16,
+    /// `u16`
+    U16,
+    /// `i32`
+    I32,
+    /// `u32`
+    U32,
+    /// `i64`
+    I64,
+    /// `u64`
+    U64,
+    /// `f32`
+    F32,
+    /// `f64`
+    F64,
+}
+
+/// A family of dtypes. A cast to a later kind is what NumPy calls `same_kind`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum DTypeKind {
+    /// `bool`
+    Bool,
+    /// Unsigned integers.
+    Unsigned,
+    /// Signed integers.
+    Signed,
+    /// Real floating-point numbers.
+    Float,
+}
+
+impl DType {
+    /// Every dtype, in the order in which promotion tries them.
+    pub const ALL: &'static [Self] = {
+        use DType::*;
+        &[Bool, I8, U8, I16, U16, I32, U32, I64, U64, F32, F64]
+    };
+
+    /// NumPy's name, such as `float32`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Bool => "bool",
+            Self::I8 => "int8",
+            Self::U8 => "uint8",
+            Self::I16 => "int16",
+            Self::U16 => "uint16",
+            Self::I32 => "int32",
+            Self::U32 => "uint32",
+            Self::I64 => "int64",
+            Self::U64 => "uint64",
+            Self::F32 => "float32",
+            Self::F64 => "float64",
+        }
+    }
+
+    /// The bytes in one element.
+    pub const fn size(self) -> usize {
+        match self {
+            Self::Bool | Self::I8 | Self::U8 => 1,
+            Self::I16 | Self::U16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::F64 => 8,
+        }
+    }
+
+    /// The family that this dtype belongs to.
+    pub const fn kind(self) -> DTypeKind {
+        match self {
+            Self::Bool => DTypeKind::Bool,
+            Self::U8 | Self::U16 | Self::U32 | Self::U64 => DTypeKind::Unsigned,
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 => DTypeKind::Signed,
+            Self::F32 | Self::F64 => DTypeKind::Float,
+        }
+    }
+
+    /// The dtype of this kind with `size` bytes, if there is one.
+    pub fn of(kind: DTypeKind, size: usize) -> Option<Self> {
+        Self::ALL.iter().copied().find(|dtype| dtype.kind() == kind && dtype.size() == size)
+    }
+
+    /// Whether this is a signed or an unsigned integer.
+    pub const fn is_integer(self) -> bool {
+        matches!(self.kind(), DTypeKind::Signed | DTypeKind::Unsigned)
+    }
+
+    /// Whether this is a real floating-point type.
+    pub const fn is_float(self) -> bool {
+        matches!(self.kind(), DTypeKind::Float)
+    }
+
+    /// Whether NumPy calls the cast to `target` safe.
+    pub fn can_cast(self, target: Self) -> bool {
+        match (self.kind(), target.kind()) {
+            (DTypeKind::Bool, _) => true,
+            (from, to) if from == to => target.size() >= self.size(),
+            (from, to) => from < to && (target.size() > self.size() || target == Self::F64),
+        }
+    }
+
+    /// The dtype in which NumPy 2 combines this one with `other`.
+    #[doc(alias = "result_type")]
+    pub fn promote(self, other: Self) -> Self {
+        let holds_both = |target: &Self| self.can_cast(*target) && other.can_cast(*target);
+        Self::ALL.iter().copied().find(holds_both).unwrap_or(Self::F64)
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// Evaluates `$body` with `$t` as the Rust type of a [`DType`].
+#[macro_export]
+macro_rules! with_type {
+    ($dtype:expr, $t:ident => $body:expr) => {
+        $crate::with_type!(@arms $dtype, $t, $body,
+            Bool bool, I8 i8, U8 u8, I16 i16, U16 u16, I32 i32, U32 u32, I64 i64, U64 u64, F32 f32, F64 f64)
+    };
+    (@arms $dtype:expr, $t:ident, $body:expr, $($variant:ident $rust:ty),*) => {
+        match $dtype {
+            $($crate::DType::$variant => {
+                type $t = $rust;
+                $body
+            })*
+            #[allow(unreachable_patterns)]
+            other => unreachable!("{other} has no Rust type"),
+        }
+    };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::DType::*;
+
+    #[test]
+    fn promotion_follows_numpy() {
+        let cases = [
+            (Bool, I8, I8),
+            (I8, U8, I16),
+            (U8, U32, U32),
+            (U32, I32, I64),
+            (U64, I8, F64),
+            (I16, F32, F32),
+            (I32, F32, F64),
+            (F32, F64, F64),
+        ];
+        for (a, b, expected) in cases {
+            assert_eq!((a.promote(b), b.promote(a)), (expected, expected), "{a} with {b}");
+        }
+    }
+}
