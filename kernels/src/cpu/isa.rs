@@ -1,0 +1,80 @@
+//! One copy of each loop for every instruction set, and the choice among them.
+//!
+//! A program resolves its loops to plain function pointers once, and a test can name any level
+//! that the CPU has. Crates that dispatch inside each call offer neither.
+
+/// A loop that the compiler vectorises once it is inlined into a function with the right features.
+pub(crate) trait Loop {
+    type Args;
+
+    /// Implementations are `#[inline(always)]`. `FMA` says whether `mul_add` is one instruction.
+    ///
+    /// # Safety
+    ///
+    /// The pointers in `args` must be valid as their type describes.
+    unsafe fn run<const FMA: bool>(args: Self::Args);
+}
+
+/// An instruction set that this CPU has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Isa(Level);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Level {
+    /// What the build's target guarantees: SSE2 on x86-64, NEON with FMA on AArch64.
+    Baseline,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+macro_rules! x86_levels {
+    ($($level:ident $shim:ident: $($feature:tt),*;)*) => {
+        $(
+            #[cfg(target_arch = "x86_64")]
+            $(#[target_feature(enable = $feature)])*
+            unsafe fn $shim<L: Loop>(args: L::Args) {
+                // SAFETY: the caller's promise is the loop's.
+                unsafe { L::run::<true>(args) }
+            }
+        )*
+
+        impl Isa {
+            /// Every level that this CPU has, the best last.
+            pub fn available() -> impl DoubleEndedIterator<Item = Self> {
+                let levels = [
+                    Some(Level::Baseline),
+                    $(
+                        #[cfg(target_arch = "x86_64")]
+                        ($(is_x86_feature_detected!($feature))&&*).then_some(Level::$level),
+                    )*
+                ];
+                levels.into_iter().flatten().map(Self)
+            }
+
+            /// The copy of a loop for this level, which `available` has found the CPU to have.
+            pub(crate) fn select<L: Loop>(self) -> unsafe fn(L::Args) {
+                match self.0 {
+                    Level::Baseline => L::run::<{ cfg!(any(target_arch = "aarch64", target_feature = "fma")) }>,
+                    $(
+                        #[cfg(target_arch = "x86_64")]
+                        Level::$level => $shim::<L>,
+                    )*
+                }
+            }
+        }
+    };
+}
+
+x86_levels! {
+    Avx2 avx2: "avx2", "fma", "bmi1", "bmi2";
+    Avx512 avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx2", "fma", "bmi1", "bmi2";
+}
+
+impl Isa {
+    /// The widest level that this CPU has.
+    pub fn best() -> Self {
+        Self::available().next_back().unwrap_or(Self(Level::Baseline))
+    }
+}

@@ -1,0 +1,15 @@
+//! The built-in kernels of strideq: fused elementwise programs and reductions over strided memory.
+//!
+//! This crate is internal: use `strideq`. It knows nothing of devices, queues or arrays. A [`Pass`]
+//! says what to compute; [`cpu`] runs it, and [`gpu`] turns it into kernel IR and launch shapes.
+
+pub mod cpu;
+pub mod gpu;
+pub mod math;
+mod ops;
+mod pass;
+mod space;
+
+pub use ops::{Domain, Op};
+pub use pass::{Pass, Program, Reduction, Slot, Source, Step};
+pub use space::{Dim, PerOperand, Space};

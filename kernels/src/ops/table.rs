@@ -1,0 +1,213 @@
+//! The one declaration of each elementwise function.
+
+/// Calls the macro `$then` with every elementwise function.
+///
+/// The typed API, `DynArray` and the command all follow from this table. An entry reads:
+///
+/// ```text
+/// Variant name [arguments]: Domain -> Same or Bool {
+///     cpu { Domain => (Rust for one element of type T), Domain => [a type from `math`] }
+///     gpu (kernel IR, built with `k`)
+/// }
+/// ```
+#[macro_export]
+macro_rules! elementwise_functions {
+    ($then:ident) => { $then! { k;
+        /// The absolute value. The least signed integer stays as it is.
+        Abs abs [x]: Number -> Same {
+            cpu { Signed => (x.wrapping_abs()), Unsigned => (x), Float => (x.abs()) }
+            gpu (if is_float(k, x) { k.call(MathFn::Abs, [x]) } else { k.select(is_negative(k, x), k.neg(x), x) })
+        }
+        /// The inverse cosine.
+        Acos acos [x]: Float -> Same { cpu { Float => [Acos] } gpu (k.call(MathFn::Acos, [x])) }
+        /// The inverse hyperbolic cosine.
+        Acosh acosh [x]: Float -> Same { cpu { Float => [Acosh] } gpu (k.call(MathFn::Acosh, [x])) }
+        /// The sum, as `+` gives it. Integers wrap.
+        Add add [x, y]: Number -> Same {
+            cpu { Integer => (x.wrapping_add(y)), Float => (x + y) }
+            gpu (k.add(x, y))
+        }
+        /// The inverse sine.
+        Asin asin [x]: Float -> Same { cpu { Float => [Asin] } gpu (k.call(MathFn::Asin, [x])) }
+        /// The inverse hyperbolic sine.
+        Asinh asinh [x]: Float -> Same { cpu { Float => [Asinh] } gpu (k.call(MathFn::Asinh, [x])) }
+        /// The inverse tangent.
+        Atan atan [x]: Float -> Same { cpu { Float => [Atan] } gpu (k.call(MathFn::Atan, [x])) }
+        /// The angle of the point whose ordinate is `self` and whose abscissa is `x`.
+        Atan2 atan2 [y, x]: Float -> Same { cpu { Float => [Atan2] } gpu (k.call(MathFn::Atan2, [y, x])) }
+        /// The inverse hyperbolic tangent.
+        Atanh atanh [x]: Float -> Same { cpu { Float => [Atanh] } gpu (k.call(MathFn::Atanh, [x])) }
+        /// The bits set in both, as `&` gives them.
+        BitwiseAnd bitwise_and [x, y]: Bitwise -> Same { cpu { Bitwise => (x & y) } gpu (k.and(x, y)) }
+        /// Every bit flipped, as `!` does.
+        BitwiseInvert bitwise_invert [x]: Bitwise -> Same { cpu { Bitwise => (!x) } gpu (k.not(x)) }
+        /// `<<`. A count that is negative or not below the type's width gives 0.
+        BitwiseLeftShift bitwise_left_shift [x, count]: Integer -> Same {
+            cpu { Integer => (if (count as u64) < u64::from(T::BITS) { x << count } else { 0 }) }
+            gpu (k.select(is_valid_shift(k, count), k.shl(x, count), k.number(x, 0.0)))
+        }
+        /// The bits set in either, as `|` gives them.
+        BitwiseOr bitwise_or [x, y]: Bitwise -> Same { cpu { Bitwise => (x | y) } gpu (k.or(x, y)) }
+        /// `>>`. A count that is negative or not below the type's width gives 0, or -1 for a negative value.
+        BitwiseRightShift bitwise_right_shift [x, count]: Integer -> Same {
+            cpu { Integer => (if (count as u64) < u64::from(T::BITS) { x >> count } else { x >> (T::BITS - 1) >> 1 }) }
+            gpu (k.select(is_valid_shift(k, count), k.shr(x, count), k.neg(k.cast(is_negative(k, x), k.dtype(x)))))
+        }
+        /// The bits set in just one, as `^` gives them.
+        BitwiseXor bitwise_xor [x, y]: Bitwise -> Same { cpu { Bitwise => (x ^ y) } gpu (k.xor(x, y)) }
+        /// The cube root.
+        Cbrt cbrt [x]: Float -> Same { cpu { Float => [Cbrt] } gpu (k.call(MathFn::Cbrt, [x])) }
+        /// The least whole number that is not below the value.
+        Ceil ceil [x]: Float -> Same { cpu { Float => (x.ceil()) } gpu (k.call(MathFn::Ceil, [x])) }
+        /// The complex conjugate, which for a real number is itself.
+        Conj conj [x]: Number -> Same { cpu { Number => (x) } gpu (x) }
+        /// The magnitude of `self` with the sign of `sign`.
+        Copysign copysign [x, sign]: Float -> Same {
+            cpu { Float => (x.copysign(sign)) }
+            gpu (k.call(MathFn::CopySign, [x, sign]))
+        }
+        /// The cosine.
+        Cos cos [x]: Float -> Same { cpu { Float => [Cos] } gpu (k.call(MathFn::Cos, [x])) }
+        /// The hyperbolic cosine.
+        Cosh cosh [x]: Float -> Same { cpu { Float => [Cosh] } gpu (k.call(MathFn::Cosh, [x])) }
+        /// The quotient, as `/` gives it.
+        Divide divide [x, y]: Float -> Same { cpu { Float => (x / y) } gpu (k.div(x, y)) }
+        /// Whether `self == y`.
+        Equal equal [x, y]: Scalar -> Bool { cpu { Scalar => (x == y) } gpu (k.eq(x, y)) }
+        /// e to the power of the value.
+        Exp exp [x]: Float -> Same { cpu { Float => [Exp] } gpu (k.call(MathFn::Exp, [x])) }
+        /// 2 to the power of the value.
+        Exp2 exp2 [x]: Float -> Same { cpu { Float => [Exp2] } gpu (k.call(MathFn::Exp2, [x])) }
+        /// `exp(x) - 1`, accurate near zero.
+        Expm1 expm1 [x]: Float -> Same { cpu { Float => [Expm1] } gpu (k.call(MathFn::Expm1, [x])) }
+        /// The greatest whole number that is not above the value.
+        Floor floor [x]: Float -> Same { cpu { Float => (x.floor()) } gpu (k.call(MathFn::Floor, [x])) }
+        /// The quotient rounded down, as Python's `//` gives it. An integer divided by zero gives 0.
+        FloorDivide floor_divide [x, y]: Number -> Same {
+            cpu {
+                Signed => (if y == 0 { 0 } else { x.wrapping_div(y) - T::from(x.wrapping_rem(y) != 0 && (x ^ y) < 0) }),
+                Unsigned => (x.checked_div(y).unwrap_or(0)),
+                Float => [FloorDivide]
+            }
+            gpu (divmod(k, x, y).0)
+        }
+        /// Whether `self > y`.
+        Greater greater [x, y]: Scalar -> Bool { cpu { Scalar => (x.gt(&y)) } gpu (k.gt(x, y)) }
+        /// Whether `self >= y`.
+        GreaterEqual greater_equal [x, y]: Scalar -> Bool { cpu { Scalar => (x >= y) } gpu (k.ge(x, y)) }
+        /// `sqrt(x * x + y * y)`, with no overflow on the way.
+        Hypot hypot [x, y]: Float -> Same { cpu { Float => [Hypot] } gpu (k.call(MathFn::Hypot, [x, y])) }
+        /// The imaginary part, which for a real number is 0.
+        Imag imag [_x]: Number -> Same { cpu { Number => (T::default()) } gpu (k.number(_x, 0.0)) }
+        /// Whether the value is neither infinite nor NaN.
+        IsFinite isfinite [x]: Float -> Bool {
+            cpu { Float => (x.is_finite()) }
+            gpu (k.lt(k.call(MathFn::Abs, [x]), k.number(x, f64::INFINITY)))
+        }
+        /// Whether the value is infinite.
+        IsInf isinf [x]: Float -> Bool {
+            cpu { Float => (x.is_infinite()) }
+            gpu (k.eq(k.call(MathFn::Abs, [x]), k.number(x, f64::INFINITY)))
+        }
+        /// Whether the value is NaN.
+        IsNan isnan [x]: Float -> Bool { cpu { Float => (x.is_nan()) } gpu (k.ne(x, x)) }
+        /// Whether `self < y`.
+        Less less [x, y]: Scalar -> Bool { cpu { Scalar => (x.lt(&y)) } gpu (k.lt(x, y)) }
+        /// Whether `self <= y`.
+        LessEqual less_equal [x, y]: Scalar -> Bool { cpu { Scalar => (x <= y) } gpu (k.le(x, y)) }
+        /// The natural logarithm.
+        Log log [x]: Float -> Same { cpu { Float => [Log] } gpu (k.call(MathFn::Log, [x])) }
+        /// The logarithm to base 10.
+        Log10 log10 [x]: Float -> Same { cpu { Float => [Log10] } gpu (k.call(MathFn::Log10, [x])) }
+        /// `log(1 + x)`, accurate near zero.
+        Log1p log1p [x]: Float -> Same { cpu { Float => [Log1p] } gpu (k.call(MathFn::Log1p, [x])) }
+        /// The logarithm to base 2.
+        Log2 log2 [x]: Float -> Same { cpu { Float => [Log2] } gpu (k.call(MathFn::Log2, [x])) }
+        /// `log(exp(x) + exp(y))`, with no overflow on the way.
+        LogAddExp logaddexp [x, y]: Float -> Same { cpu { Float => [LogAddExp] } gpu (log_add_exp(k, x, y)) }
+        /// Whether both are true.
+        LogicalAnd logical_and [x, y]: Logical -> Same { cpu { Logical => (x & y) } gpu (k.and(x, y)) }
+        /// Whether the value is false.
+        LogicalNot logical_not [x]: Logical -> Same { cpu { Logical => (!x) } gpu (k.not(x)) }
+        /// Whether either is true.
+        LogicalOr logical_or [x, y]: Logical -> Same { cpu { Logical => (x | y) } gpu (k.or(x, y)) }
+        /// Whether just one is true.
+        LogicalXor logical_xor [x, y]: Logical -> Same { cpu { Logical => (x ^ y) } gpu (k.xor(x, y)) }
+        /// The greater of the two, or NaN if either is.
+        Maximum maximum [x, y]: Scalar -> Same { cpu { Scalar => (greater_of(x, y)) } gpu (maximum(k, x, y)) }
+        /// The lesser of the two, or NaN if either is.
+        Minimum minimum [x, y]: Scalar -> Same { cpu { Scalar => (lesser_of(x, y)) } gpu (minimum(k, x, y)) }
+        /// The product, as `*` gives it. Integers wrap.
+        Multiply multiply [x, y]: Number -> Same {
+            cpu { Integer => (x.wrapping_mul(y)), Float => (x * y) }
+            gpu (k.mul(x, y))
+        }
+        /// The value negated, as `-` does. Integers wrap.
+        Negative negative [x]: Number -> Same {
+            cpu { Integer => (x.wrapping_neg()), Float => (-x) }
+            gpu (k.neg(x))
+        }
+        /// The next float after `self` in the direction of `target`.
+        NextAfter nextafter [x, target]: Float -> Same {
+            cpu { Float => [NextAfter] }
+            gpu (k.call(MathFn::NextAfter, [x, target]))
+        }
+        /// Whether `self != y`.
+        NotEqual not_equal [x, y]: Scalar -> Bool { cpu { Scalar => (x != y) } gpu (k.ne(x, y)) }
+        /// The value itself.
+        Positive positive [x]: Number -> Same { cpu { Number => (x) } gpu (x) }
+        /// `self` to the power of `exponent`. Integers wrap, and a negative exponent truncates toward 0.
+        Pow pow [x, exponent]: Number -> Same {
+            cpu { Integer => (wrapping_power(x.into(), exponent.into()) as T), Float => [Pow] }
+            gpu (if is_float(k, x) { k.call(MathFn::Pow, [x, exponent]) } else { integer_power(k, x, exponent) })
+        }
+        /// The real part, which for a real number is itself.
+        Real real [x]: Number -> Same { cpu { Number => (x) } gpu (x) }
+        /// `1 / x`.
+        Reciprocal reciprocal [x]: Float -> Same { cpu { Float => (1.0 / x) } gpu (k.div(k.number(x, 1.0), x)) }
+        /// The remainder with the divisor's sign, as Python's `%` gives it. For integers, by zero gives 0.
+        Remainder remainder [x, y]: Number -> Same {
+            cpu {
+                Signed => (match x.checked_rem(y) { None | Some(0) => 0, Some(r) if (r ^ y) < 0 => r + y, Some(r) => r }),
+                Unsigned => (x.checked_rem(y).unwrap_or(0)),
+                Float => [Remainder]
+            }
+            gpu (divmod(k, x, y).1)
+        }
+        /// The nearest whole number, with ties to the even one.
+        Round round [x]: Float -> Same { cpu { Float => (x.round_ties_even()) } gpu (k.call(MathFn::RoundEven, [x])) }
+        /// -1, 0 or 1 by the value's sign, or NaN for NaN.
+        Sign sign [x]: Number -> Same {
+            cpu {
+                Signed => (x.signum()),
+                Unsigned => (x.min(1)),
+                Float => (if x == 0.0 { 0.0 } else if x.is_nan() { x } else { T::copysign(1.0, x) })
+            }
+            gpu (sign(k, x))
+        }
+        /// Whether the sign bit is set, as it is in -0.0.
+        SignBit signbit [x]: Float -> Bool { cpu { Float => (x.is_sign_negative()) } gpu (sign_bit(k, x)) }
+        /// The sine.
+        Sin sin [x]: Float -> Same { cpu { Float => [Sin] } gpu (k.call(MathFn::Sin, [x])) }
+        /// The hyperbolic sine.
+        Sinh sinh [x]: Float -> Same { cpu { Float => [Sinh] } gpu (k.call(MathFn::Sinh, [x])) }
+        /// The square root.
+        Sqrt sqrt [x]: Float -> Same { cpu { Float => (x.sqrt()) } gpu (k.call(MathFn::Sqrt, [x])) }
+        /// `x * x`.
+        Square square [x]: Number -> Same {
+            cpu { Integer => (x.wrapping_mul(x)), Float => (x * x) }
+            gpu (k.mul(x, x))
+        }
+        /// The difference, as `-` gives it. Integers wrap.
+        Subtract subtract [x, y]: Number -> Same {
+            cpu { Integer => (x.wrapping_sub(y)), Float => (x - y) }
+            gpu (k.sub(x, y))
+        }
+        /// The tangent.
+        Tan tan [x]: Float -> Same { cpu { Float => [Tan] } gpu (k.call(MathFn::Tan, [x])) }
+        /// The hyperbolic tangent.
+        Tanh tanh [x]: Float -> Same { cpu { Float => [Tanh] } gpu (k.call(MathFn::Tanh, [x])) }
+        /// The value without its fraction.
+        Trunc trunc [x]: Float -> Same { cpu { Float => (x.trunc()) } gpu (k.call(MathFn::Trunc, [x])) }
+    }};
+}

@@ -1,0 +1,133 @@
+//! One sweep over memory: a fused program, the space that it runs over, and an optional reduction.
+
+use smallvec::SmallVec;
+use strideq_ir::{Constant, DType};
+
+use crate::{Op, Space};
+
+/// The position of a step in its program, which names that step's value.
+pub type Slot = u16;
+
+/// What an input gives at each point of the space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    /// The element at the point's offset.
+    Memory(DType),
+    /// The offset itself, as an `i64`. Ranges and `argmax` count this way, with no memory.
+    Position,
+}
+
+/// One operation of a program. It refers only to earlier slots.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// The input with this index.
+    Input(u16),
+    /// The pass's scalar with this index.
+    Scalar(u16),
+    /// A conversion to the step's dtype.
+    Cast(Slot),
+    /// A condition, the value where it is true and the value where it is false.
+    Select([Slot; 3]),
+    /// A function. A unary one has its argument twice.
+    Apply(Op, [Slot; 2]),
+}
+
+impl Step {
+    /// The slots that this step reads.
+    pub fn arguments(&self) -> &[Slot] {
+        match self {
+            Self::Input(_) | Self::Scalar(_) => &[],
+            Self::Cast(slot) => std::slice::from_ref(slot),
+            Self::Select(slots) => slots,
+            Self::Apply(op, slots) => &slots[..op.arity()],
+        }
+    }
+}
+
+/// Straight-line code for one element. It holds no sizes or values, so it can key a kernel cache.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Program {
+    /// One for each operand of the space but the last, which is the output.
+    pub inputs: SmallVec<[Source; 8]>,
+    /// The operations in order, each with the dtype of its result.
+    pub steps: Vec<(Step, DType)>,
+    /// The result.
+    pub value: Slot,
+    /// For `argmin` and `argmax`, the `i64` to report for the winning value.
+    pub position: Option<Slot>,
+}
+
+impl Program {
+    /// Appends a step.
+    pub fn push(&mut self, step: Step, dtype: DType) -> Slot {
+        self.steps.push((step, dtype));
+        (self.steps.len() - 1) as Slot
+    }
+
+    /// Appends an input and the step that reads it.
+    pub fn push_input(&mut self, source: Source) -> Slot {
+        self.inputs.push(source);
+        let dtype = match source {
+            Source::Memory(dtype) => dtype,
+            Source::Position => DType::I64,
+        };
+        self.push(Step::Input(self.inputs.len() as u16 - 1), dtype)
+    }
+
+    /// The dtype of a slot.
+    pub fn dtype(&self, slot: Slot) -> DType {
+        self.steps[usize::from(slot)].1
+    }
+
+    /// The dtype of what a pass stores.
+    pub fn output_dtype(&self) -> DType {
+        self.dtype(self.position.unwrap_or(self.value))
+    }
+}
+
+/// How values along the reduced dimensions combine. A NaN wins every comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reduction {
+    /// For numbers.
+    Sum,
+    /// For numbers.
+    Product,
+    /// For bools this is `all`.
+    Min,
+    /// For bools this is `any`.
+    Max,
+    /// The lowest position of the least value.
+    ArgMin,
+    /// The lowest position of the greatest value.
+    ArgMax,
+}
+
+impl Reduction {
+    /// The value that changes nothing when it is combined with another.
+    pub fn identity(self, dtype: DType) -> Constant {
+        match self {
+            Self::Sum => Constant::from_int(dtype, 0),
+            Self::Product => Constant::from_int(dtype, 1),
+            Self::Min | Self::ArgMin => Constant::greatest(dtype),
+            Self::Max | Self::ArgMax => Constant::least(dtype),
+        }
+    }
+
+    /// Whether the result is a position and not a value.
+    pub fn finds_position(self) -> bool {
+        matches!(self, Self::ArgMin | Self::ArgMax)
+    }
+}
+
+/// Everything about one sweep but the addresses of its operands.
+#[derive(Clone, Debug)]
+pub struct Pass {
+    /// What is computed at each point.
+    pub program: Program,
+    /// The values of the program's [`Step::Scalar`]s.
+    pub scalars: SmallVec<[Constant; 4]>,
+    /// The points, simplified. There is at least one.
+    pub space: Space,
+    /// How the reduced dimensions combine, if the space has any.
+    pub reduction: Option<Reduction>,
+}
