@@ -1,0 +1,89 @@
+//! Finding CUDA devices and asking what they can do.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUdevice_attribute::*};
+use once_cell::sync::OnceCell;
+
+use super::context::{Symbols, call};
+use super::{Cuda, Nvrtc};
+use crate::backend::Found;
+use crate::device::Info;
+use crate::{Aspects, DeviceType, Limits, Result, UsmTier, ensure};
+
+pub fn discover() -> Result<Vec<Found>, String> {
+    let symbols = Symbols::load()
+        .map_err(|_| "NVIDIA's driver library (libcuda) was not found: install the NVIDIA driver")?;
+    let (mut count, mut version) = (0, 0);
+    // SAFETY: the library is present, and every pointer is to a local.
+    let started = unsafe {
+        call!(cuInit(0))
+            .and_then(|()| call!(cuDeviceGetCount(&raw mut count)))
+            .and_then(|()| call!(cuDriverGetVersion(&raw mut version)))
+    };
+    started.map_err(|error| error.to_string())?;
+    if count == 0 {
+        return Err("the NVIDIA driver sees no card: check `nvidia-smi` and CUDA_VISIBLE_DEVICES".to_owned());
+    }
+    let (symbols, nvrtc) = (Arc::new(symbols), Arc::new(Nvrtc::load().map_err(|error| error.to_string())?));
+    let driver = format!("CUDA {}.{}, NVRTC {}", version / 1000, version % 1000 / 10, nvrtc.version());
+    let devices = (0..count).map(|ordinal| describe(ordinal, &driver, &symbols, &nvrtc));
+    devices.collect::<Result<_>>().map_err(|error| error.to_string())
+}
+
+fn describe(ordinal: i32, driver: &str, symbols: &Arc<Symbols>, nvrtc: &Arc<Nvrtc>) -> Result<Found> {
+    let (mut device, mut name, mut memory) = (0, [0u8; 256], 0);
+    // SAFETY: the driver is initialised, and the name's last byte stays 0.
+    unsafe {
+        call!(cuDeviceGet(&raw mut device, ordinal))?;
+        call!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
+        call!(cuDeviceTotalMem_v2(&raw mut memory, device))?;
+    }
+    let attribute = |attribute| -> Result<usize> {
+        let mut value = 0;
+        // SAFETY: the device is one of the driver's.
+        unsafe { call!(cuDeviceGetAttribute(&raw mut value, attribute, device))? };
+        Ok(value as usize)
+    };
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+    ensure!(
+        attribute(CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING)? != 0,
+        Unsupported,
+        "{name} lacks unified addressing"
+    );
+    let info = Info {
+        name,
+        vendor: "NVIDIA".to_owned(),
+        driver: driver.to_owned(),
+        device_type: DeviceType::Gpu,
+        tier: UsmTier::Native,
+        aspects: Aspects::FP16
+            | Aspects::FP64
+            | Aspects::ATOMIC64
+            | Aspects::SUB_GROUPS
+            | Aspects::SUBNORMALS
+            | Aspects::EXACT_DIVIDE_SQRT
+            | Aspects::DEVICE_POINTERS
+            | Aspects::HOST_POINTERS,
+        limits: Limits {
+            memory_bytes: memory as u64,
+            max_allocation_bytes: memory as u64,
+            compute_units: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            max_group_size: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            local_memory_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?,
+            max_parameter_bytes: 4096,
+        },
+    };
+    let capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+        + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    let cuda = Cuda {
+        device,
+        architecture: capability as u32,
+        concurrent_managed: attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0,
+        symbols: symbols.clone(),
+        nvrtc: nvrtc.clone(),
+        context: OnceCell::new(),
+    };
+    Ok((info, Arc::new(cuda)))
+}

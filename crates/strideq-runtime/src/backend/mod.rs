@@ -1,0 +1,180 @@
+//! What a backend must provide: memory, copies, events, compiling and launching.
+//!
+//! A backend checks nothing and remembers nothing. Validation, pooling, caching, ordering and
+//! faults are all above this interface.
+
+// Without a driver backend, nothing reads the parts of this interface that serve one.
+#![cfg_attr(not(all(feature = "opencl", feature = "cuda")), allow(dead_code))]
+
+pub(crate) mod cpu;
+#[cfg(feature = "cuda")]
+pub(crate) mod cuda;
+#[cfg(feature = "opencl")]
+mod opencl;
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Instant;
+
+use smallvec::SmallVec;
+use strideq_ir::Constant;
+
+use crate::device::Info;
+use crate::queue::Grid;
+use crate::{Backend, Result, UsmKind, error};
+
+pub(crate) type Found = (Info, Arc<dyn Driver>);
+
+/// A backend's devices, or why there are none and what to install.
+pub(crate) fn discover(backend: Backend) -> Result<Vec<Found>, String> {
+    match backend {
+        Backend::Cpu => Ok(vec![cpu::discover()]),
+        #[cfg(feature = "cuda")]
+        Backend::Cuda => cuda::discover(),
+        #[cfg(feature = "opencl")]
+        Backend::OpenCl => opencl::discover(),
+        #[allow(unreachable_patterns)]
+        _ => Err(format!("strideq was built without its `{backend}` feature")),
+    }
+}
+
+/// A block as its driver knows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Memory {
+    /// Its address, or on OpenCL's buffer tier its `cl_mem`.
+    pub handle: usize,
+    pub kind: UsmKind,
+    pub bytes: usize,
+}
+
+impl Memory {
+    pub fn pointer(self) -> *mut u8 {
+        std::ptr::with_exposed_provenance_mut(self.handle)
+    }
+}
+
+/// One end of a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// An address in ordinary host memory.
+    Host(usize),
+    /// A block of the stream's device, and a byte offset into it.
+    Device(Memory, usize),
+}
+
+impl Place {
+    /// Only meaningful where memory has addresses.
+    pub fn pointer(self) -> *mut u8 {
+        match self {
+            Self::Host(address) => std::ptr::with_exposed_provenance_mut(address),
+            Self::Device(memory, offset) => memory.pointer().wrapping_add(offset),
+        }
+    }
+}
+
+pub(crate) struct Launch {
+    pub kernel: Arc<dyn Kernel>,
+    pub buffers: SmallVec<[Memory; 4]>,
+    pub values: Vec<Constant>,
+    pub grid: Grid,
+}
+
+/// One thing for a stream to do. No size is zero.
+///
+/// Whoever makes one vouches that its memory is valid and free of conflicts from when it is issued
+/// until it has finished. The `unsafe` blocks of the backends rest on that.
+pub(crate) enum Op {
+    /// The two ranges do not overlap.
+    Copy {
+        from: Place,
+        to: Place,
+        bytes: usize,
+    },
+    /// The pattern has 1, 2 or 4 bytes, and tiles the first `bytes` of the block.
+    Fill {
+        to: Memory,
+        pattern: SmallVec<[u8; 4]>,
+        bytes: usize,
+    },
+    Prefetch(Memory),
+    /// For a backend that compiles source.
+    Launch(Box<Launch>),
+    /// For the native CPU.
+    Native(Box<dyn FnOnce() + Send>),
+}
+
+pub(crate) type Ops = SmallVec<[Op; 1]>;
+
+/// One device.
+pub(crate) trait Driver: Send + Sync {
+    /// Memory aligned for any element. A lack of it must be `ErrorKind::OutOfMemory`.
+    fn allocate(&self, kind: UsmKind, bytes: usize) -> Result<Memory>;
+
+    /// # Safety
+    ///
+    /// `memory` must come from `allocate`, and be in no use.
+    unsafe fn free(&self, memory: Memory);
+
+    /// Opens shared or host memory to the host. Mappings for reading may overlap in time.
+    ///
+    /// # Safety
+    ///
+    /// `memory` must be live, with no conflicting work until `unmap`.
+    unsafe fn map(&self, memory: Memory, _writes: bool) -> Result<*mut u8> {
+        Ok(memory.pointer())
+    }
+
+    /// # Safety
+    ///
+    /// `mapped` must come from `map`, and not be used again.
+    unsafe fn unmap(&self, _memory: Memory, _mapped: *mut u8) -> Result<()> {
+        Ok(())
+    }
+
+    fn new_stream(self: Arc<Self>, profiling: bool) -> Result<Box<dyn Stream>>;
+
+    /// Whatever besides the source, the device's name and its driver decides the binary.
+    fn build_options(&self) -> String {
+        String::new()
+    }
+
+    /// The kernel, and a binary that `load` takes, which is empty if the driver gives none.
+    fn compile(&self, _source: &str, symbol: &str) -> Result<(Arc<dyn Kernel>, Vec<u8>)> {
+        Err(error!(Unsupported, "this device cannot compile {symbol}"))
+    }
+
+    fn load(&self, _binary: &[u8], symbol: &str) -> Result<Arc<dyn Kernel>> {
+        Err(error!(Unsupported, "this device cannot load {symbol}"))
+    }
+}
+
+/// An in-order queue of the driver's. One thread at a time issues to it.
+pub(crate) trait Stream: Send + Sync {
+    /// Starts `ops` once the signals in `after`, which are this device's, have fired.
+    ///
+    /// With no signal returned, the work is already done.
+    fn issue(&self, ops: Ops, after: &[Arc<dyn Signal>]) -> Result<Option<Arc<dyn Signal>>>;
+
+    /// Waits for all that was issued, the part of a failed `issue` included.
+    fn drain(&self) {}
+}
+
+/// The end of issued work.
+pub(crate) trait Signal: Any + Send + Sync {
+    fn wait(&self) -> Result<()>;
+
+    /// Also true if the work failed.
+    fn is_complete(&self) -> bool;
+
+    /// When finished work on a profiling stream started and ended.
+    fn times(&self) -> Result<[Instant; 2]>;
+}
+
+pub(crate) trait Kernel: Any + Send + Sync {
+    fn max_group_size(&self) -> usize;
+}
+
+/// A backend's own type behind one of the traits above.
+fn downcast<T: Any>(object: &dyn Any) -> Result<&T> {
+    object.downcast_ref().ok_or_else(|| error!(Placement, "an event or a kernel belongs to another backend"))
+}

@@ -1,0 +1,324 @@
+//! The three ways in which OpenCL drivers offer memory.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::{null, null_mut};
+
+use cl3::command_queue as enqueue;
+use opencl_sys::*;
+use opencl3::command_queue::CommandQueue;
+use opencl3::context::Context;
+use opencl3::device::Device;
+use opencl3::event::Event;
+use opencl3::platform::Platform;
+
+use super::{During, status};
+use crate::backend::{Memory, Place};
+use crate::{Result, UsmKind, ensure, error};
+
+pub(super) enum Tier {
+    Usm(IntelUsm),
+    Svm { fine_grained: bool },
+    Buffer,
+}
+
+/// The functions of `cl_intel_unified_shared_memory`, none of them `None`. The loader does not export them.
+pub(super) struct IntelUsm {
+    device_alloc: clDeviceMemAllocINTEL_t,
+    shared_alloc: clSharedMemAllocINTEL_t,
+    host_alloc: clHostMemAllocINTEL_t,
+    free: clMemBlockingFreeINTEL_t,
+    set_argument: clSetKernelArgMemPointerINTEL_t,
+    copy: clEnqueueMemcpyINTEL_t,
+    fill: clEnqueueMemFillINTEL_t,
+    /// This one is optional.
+    migrate: clEnqueueMigrateMemINTEL_t,
+}
+
+impl IntelUsm {
+    /// The extension, if the device has all three kinds of memory through it.
+    pub fn resolve(platform: &Platform, device: Device) -> Option<Self> {
+        for kind in [
+            CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL,
+            CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL,
+            CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL,
+        ] {
+            device.get_data(kind).ok().filter(|capabilities| capabilities.iter().any(|byte| *byte != 0))?;
+        }
+        let loader = cl3::load_library().as_ref().ok()?;
+        let find = |name: &CStr| {
+            loader
+                .clGetExtensionFunctionAddressForPlatform(platform.id(), name.as_ptr())
+                .filter(|found| !found.is_null())
+        };
+        // SAFETY: each field's type is the extension's own for that name, and a null address is `None`.
+        #[allow(clippy::missing_transmute_annotations)]
+        unsafe {
+            use std::mem::transmute;
+            Some(Self {
+                device_alloc: transmute(find(c"clDeviceMemAllocINTEL")?),
+                shared_alloc: transmute(find(c"clSharedMemAllocINTEL")?),
+                host_alloc: transmute(find(c"clHostMemAllocINTEL")?),
+                free: transmute(find(c"clMemBlockingFreeINTEL")?),
+                set_argument: transmute(find(c"clSetKernelArgMemPointerINTEL")?),
+                copy: transmute(find(c"clEnqueueMemcpyINTEL")?),
+                fill: transmute(find(c"clEnqueueMemFillINTEL")?),
+                migrate: transmute(find(c"clEnqueueMigrateMemINTEL").unwrap_or(null_mut())),
+            })
+        }
+    }
+}
+
+fn present<F>(function: Option<F>) -> Result<F> {
+    function.ok_or_else(|| error!(Driver, "the OpenCL driver lacks a function of Intel's USM extension"))
+}
+
+/// Makes a call that returns its event through a pointer.
+fn with_event(call: impl FnOnce(*mut cl_event) -> cl_int) -> Result<cl_event, cl_int> {
+    let mut event = null_mut();
+    status(call(&raw mut event)).map(|()| event)
+}
+
+impl Tier {
+    pub fn allocate(
+        &self,
+        context: &Context,
+        device: Device,
+        kind: UsmKind,
+        bytes: usize,
+    ) -> Result<*mut c_void> {
+        let (context, device, mut code) = (context.get(), device.id(), CL_SUCCESS);
+        // SAFETY: the handles are live, the properties are empty, and 0 asks for the largest type's alignment.
+        let handle = unsafe {
+            match (self, kind) {
+                (Self::Usm(usm), UsmKind::Device) => {
+                    present(usm.device_alloc)?(context, device, null(), bytes, 0, &raw mut code)
+                }
+                (Self::Usm(usm), UsmKind::Shared) => {
+                    present(usm.shared_alloc)?(context, device, null(), bytes, 0, &raw mut code)
+                }
+                (Self::Usm(usm), UsmKind::Host) => {
+                    present(usm.host_alloc)?(context, null(), bytes, 0, &raw mut code)
+                }
+                (Self::Svm { fine_grained }, _) => {
+                    let fine = if *fine_grained && kind != UsmKind::Device {
+                        CL_MEM_SVM_FINE_GRAIN_BUFFER
+                    } else {
+                        0
+                    };
+                    cl3::memory::svm_alloc(context, CL_MEM_READ_WRITE | fine, bytes, 0).unwrap_or(null_mut())
+                }
+                (Self::Buffer, _) => {
+                    let mappable = if kind == UsmKind::Host { CL_MEM_ALLOC_HOST_PTR } else { 0 };
+                    cl3::memory::create_buffer(context, CL_MEM_READ_WRITE | mappable, bytes, null_mut())
+                        .during("clCreateBuffer")?
+                }
+            }
+        };
+        ensure!(!handle.is_null(), OutOfMemory, "the OpenCL driver refused (status {code})");
+        Ok(handle)
+    }
+
+    /// # Safety
+    ///
+    /// `memory` must come from `allocate` with this context, and be in no use.
+    pub unsafe fn free(&self, context: &Context, memory: Memory) {
+        let handle = memory.pointer().cast();
+        // SAFETY: the caller's promise. Nothing can be done about a failure.
+        unsafe {
+            match self {
+                Self::Usm(usm) => _ = usm.free.map(|free| free(context.get(), handle)),
+                Self::Svm { .. } => _ = cl3::memory::svm_free(context.get(), handle),
+                Self::Buffer => _ = cl3::memory::release_mem_object(handle),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `memory` must be live and not mapped.
+    pub unsafe fn map(&self, queue: &CommandQueue, memory: Memory, writes: bool) -> Result<*mut c_void> {
+        let (queue, handle) = (queue.get(), memory.pointer().cast());
+        let flags = if writes { CL_MAP_READ | CL_MAP_WRITE } else { CL_MAP_READ };
+        let mut mapped = handle;
+        // SAFETY: the caller's promise; the range is the whole block.
+        let event = unsafe {
+            match self {
+                Self::Usm(_) | Self::Svm { fine_grained: true } => return Ok(handle),
+                Self::Svm { .. } => {
+                    enqueue::enqueue_svm_map(queue, CL_BLOCKING, flags, handle, memory.bytes, 0, null())
+                }
+                Self::Buffer => enqueue::enqueue_map_buffer(
+                    queue,
+                    handle,
+                    CL_BLOCKING,
+                    flags,
+                    0,
+                    memory.bytes,
+                    &mut mapped,
+                    0,
+                    null(),
+                ),
+            }
+        };
+        event.map(Event::new).during("mapping")?;
+        Ok(mapped)
+    }
+
+    /// # Safety
+    ///
+    /// `mapped` must come from `map`, and not be used again.
+    pub unsafe fn unmap(&self, queue: &CommandQueue, memory: Memory, mapped: *mut c_void) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let event = unsafe {
+            match self {
+                Self::Usm(_) | Self::Svm { fine_grained: true } => return Ok(()),
+                Self::Svm { .. } => enqueue::enqueue_svm_unmap(queue.get(), mapped, 0, null()),
+                Self::Buffer => {
+                    enqueue::enqueue_unmap_mem_object(queue.get(), memory.pointer().cast(), mapped, 0, null())
+                }
+            }
+        };
+        event.map(Event::new).during("unmapping")?.wait().during("unmapping")
+    }
+
+    /// Returns no event if the copy is already done.
+    ///
+    /// # Safety
+    ///
+    /// As for `Op::Copy`.
+    pub unsafe fn copy(
+        &self,
+        queue: &CommandQueue,
+        from: Place,
+        to: Place,
+        bytes: usize,
+    ) -> Result<Option<Event>> {
+        let (raw, source, target) =
+            (queue.get(), from.pointer().cast::<c_void>(), to.pointer().cast::<c_void>());
+        let buffer = |memory: Memory| memory.pointer().cast::<c_void>();
+        // SAFETY: the caller's promise; on the buffer tier only host places are taken as addresses.
+        let event = unsafe {
+            match (self, from, to) {
+                (_, Place::Host(_), Place::Host(_)) => {
+                    queue.finish().during("clFinish")?;
+                    to.pointer().copy_from_nonoverlapping(from.pointer(), bytes);
+                    return Ok(None);
+                }
+                (Self::Usm(usm), ..) => {
+                    let copy = present(usm.copy)?;
+                    with_event(|event| copy(raw, CL_NON_BLOCKING, target, source, bytes, 0, null(), event))
+                }
+                (Self::Svm { .. }, ..) => {
+                    enqueue::enqueue_svm_mem_cpy(raw, CL_NON_BLOCKING, target, source, bytes, 0, null())
+                }
+                (Self::Buffer, Place::Host(_), Place::Device(to, at)) => enqueue::enqueue_write_buffer(
+                    raw,
+                    buffer(to),
+                    CL_NON_BLOCKING,
+                    at,
+                    bytes,
+                    source,
+                    0,
+                    null(),
+                ),
+                (Self::Buffer, Place::Device(from, at), Place::Host(_)) => enqueue::enqueue_read_buffer(
+                    raw,
+                    buffer(from),
+                    CL_NON_BLOCKING,
+                    at,
+                    bytes,
+                    target,
+                    0,
+                    null(),
+                ),
+                (Self::Buffer, Place::Device(from, from_at), Place::Device(to, to_at)) => {
+                    enqueue::enqueue_copy_buffer(
+                        raw,
+                        buffer(from),
+                        buffer(to),
+                        from_at,
+                        to_at,
+                        bytes,
+                        0,
+                        null(),
+                    )
+                }
+            }
+        };
+        event.map(|event| Some(Event::new(event))).during("copy")
+    }
+
+    /// # Safety
+    ///
+    /// As for `Op::Fill`.
+    pub unsafe fn fill(
+        &self,
+        queue: &CommandQueue,
+        to: Memory,
+        pattern: &[u8],
+        bytes: usize,
+    ) -> Result<Event> {
+        let (queue, to, period, pattern) =
+            (queue.get(), to.pointer().cast(), pattern.len(), pattern.as_ptr().cast());
+        // SAFETY: the caller's promise; the driver copies the pattern before it returns.
+        let event = unsafe {
+            match self {
+                Self::Usm(usm) => {
+                    let fill = present(usm.fill)?;
+                    with_event(|event| fill(queue, to, pattern, period, bytes, 0, null(), event))
+                }
+                Self::Svm { .. } => {
+                    enqueue::enqueue_svm_mem_fill(queue, to, pattern, period, bytes, 0, null())
+                }
+                Self::Buffer => enqueue::enqueue_fill_buffer(queue, to, pattern, period, 0, bytes, 0, null()),
+            }
+        };
+        event.map(Event::new).during("fill")
+    }
+
+    /// It is only a hint, so a driver that cannot take it gives no event and no error.
+    ///
+    /// # Safety
+    ///
+    /// `memory` must be live until the event has fired.
+    pub unsafe fn prefetch(&self, queue: &CommandQueue, memory: Memory) -> Option<Event> {
+        let (queue, handle) = (queue.get(), memory.pointer().cast::<c_void>());
+        // SAFETY: the caller's promise.
+        let event = unsafe {
+            match self {
+                Self::Usm(usm) => {
+                    let migrate = usm.migrate?;
+                    let flags = cl_mem_migration_flags::default();
+                    with_event(|event| migrate(queue, handle, memory.bytes, flags, 0, null(), event))
+                }
+                // Migrating SVM needs OpenCL 2.1, and the loader jumps through a null entry on an older driver.
+                Self::Svm { .. } => return None,
+                Self::Buffer => {
+                    enqueue::enqueue_migrate_mem_object(queue, 1, &raw const handle, 0, 0, null())
+                }
+            }
+        };
+        event.map(Event::new).ok()
+    }
+
+    /// # Safety
+    ///
+    /// Parameter `index` must be a pointer, and no other thread may be using the kernel.
+    pub unsafe fn set_argument(&self, kernel: cl_kernel, index: u32, memory: Memory) -> Result<()> {
+        let handle = memory.pointer().cast::<c_void>();
+        // SAFETY: the caller's promise.
+        let outcome = unsafe {
+            match self {
+                Self::Usm(usm) => status(present(usm.set_argument)?(kernel, index, handle)),
+                Self::Svm { .. } => cl3::kernel::set_kernel_arg_svm_pointer(kernel, index, handle),
+                Self::Buffer => cl3::kernel::set_kernel_arg(
+                    kernel,
+                    index,
+                    size_of::<cl_mem>(),
+                    (&raw const handle).cast(),
+                ),
+            }
+        };
+        outcome.during("clSetKernelArg")
+    }
+}

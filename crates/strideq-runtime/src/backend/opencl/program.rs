@@ -1,0 +1,49 @@
+//! Building OpenCL programs.
+
+use std::sync::Arc;
+
+use opencl3::program::Program;
+use parking_lot::Mutex;
+
+use super::{During, OpenCl};
+use crate::backend::Kernel;
+use crate::{Result, error};
+
+pub(super) struct ClKernel {
+    /// Arguments are state of the kernel, so the lock is held from setting them through the enqueue.
+    pub kernel: Mutex<opencl3::kernel::Kernel>,
+    max_group_size: usize,
+    program: Program,
+}
+
+impl Kernel for ClKernel {
+    fn max_group_size(&self) -> usize {
+        self.max_group_size
+    }
+}
+
+pub(super) fn compile(driver: &OpenCl, source: &str, symbol: &str) -> Result<(Arc<dyn Kernel>, Vec<u8>)> {
+    let program = Program::create_from_source(&driver.session()?.context, source)
+        .during("clCreateProgramWithSource")?;
+    let kernel = build(driver, program, symbol)?;
+    let binary = kernel.program.get_binaries().ok().and_then(|mut binaries| binaries.pop());
+    Ok((kernel, binary.unwrap_or_default()))
+}
+
+pub(super) fn load(driver: &OpenCl, binary: &[u8], symbol: &str) -> Result<Arc<dyn Kernel>> {
+    // SAFETY: the device is the context's, and the cache has checked that this driver wrote the binary.
+    let program =
+        unsafe { Program::create_from_binary(&driver.session()?.context, &[driver.device.id()], &[binary]) };
+    Ok(build(driver, program.during("clCreateProgramWithBinary")?, symbol)?)
+}
+
+fn build(driver: &OpenCl, mut program: Program, symbol: &str) -> Result<Arc<ClKernel>> {
+    let device = driver.device.id();
+    if let Err(code) = program.build(&[device], driver.build_options) {
+        let log = program.get_build_log(device).unwrap_or_default();
+        return Err(error!(Build, "the OpenCL driver could not build {symbol} ({code}):\n{log}"));
+    }
+    let kernel = opencl3::kernel::Kernel::create(&program, symbol).during("clCreateKernel")?;
+    let max_group_size = kernel.get_work_group_size(device).during("clGetKernelWorkGroupInfo")?;
+    Ok(Arc::new(ClKernel { kernel: Mutex::new(kernel), max_group_size, program }))
+}

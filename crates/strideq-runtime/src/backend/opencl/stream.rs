@@ -1,0 +1,155 @@
+//! OpenCL command queues and events.
+
+use std::mem::ManuallyDrop;
+use std::ptr::null;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use opencl3::command_queue::CommandQueue;
+use opencl3::event::{CL_COMPLETE, Event};
+use smallvec::SmallVec;
+
+use super::program::ClKernel;
+use super::{During, OpenCl, Turns, status};
+use crate::backend::{Launch, Op, Ops, Signal, Stream, downcast};
+use crate::{Result, error};
+
+pub(super) struct ClStream {
+    driver: Arc<OpenCl>,
+    queue: ManuallyDrop<CommandQueue>,
+}
+
+impl ClStream {
+    pub fn new(driver: Arc<OpenCl>, queue: CommandQueue) -> Self {
+        Self { driver, queue: ManuallyDrop::new(queue) }
+    }
+
+    fn barrier(&self, after: &[opencl3::types::cl_event]) -> Result<Event> {
+        // SAFETY: the events are live, and of this context.
+        unsafe { self.queue.enqueue_barrier_with_wait_list(after) }.during("clEnqueueBarrierWithWaitList")
+    }
+
+    fn launch(&self, Launch { kernel, buffers, values, grid }: &Launch) -> Result<Event> {
+        let kernel = downcast::<ClKernel>(kernel.as_ref())?.kernel.lock();
+        let items: [usize; 3] = std::array::from_fn(|axis| grid.groups[axis] * grid.group_size[axis]);
+        let rank = items.iter().rposition(|count| *count > 1).map_or(1, |axis| axis as u32 + 1);
+        // SAFETY: the arguments are the kernel's parameters, as `Op` requires, and the lock is held.
+        unsafe {
+            for (index, memory) in (0..).zip(buffers) {
+                self.driver.tier.set_argument(kernel.get(), index, *memory)?;
+            }
+            for (index, value) in (buffers.len() as u32..).zip(values) {
+                let bytes = u64::from_ne_bytes(value.to_ne_bytes());
+                cl3::kernel::set_kernel_arg(
+                    kernel.get(),
+                    index,
+                    value.dtype().size(),
+                    (&raw const bytes).cast(),
+                )
+                .during("clSetKernelArg")?;
+            }
+            self.queue
+                .enqueue_nd_range_kernel(
+                    kernel.get(),
+                    rank,
+                    null(),
+                    items.as_ptr(),
+                    grid.group_size.as_ptr(),
+                    &[],
+                )
+                .during("clEnqueueNDRangeKernel")
+        }
+    }
+}
+
+impl Stream for ClStream {
+    fn issue(&self, ops: Ops, after: &[Arc<dyn Signal>]) -> Result<Option<Arc<dyn Signal>>> {
+        let (tier, turns, issued) = (&self.driver.tier, self.driver.turns, Instant::now());
+        let _turn = turns.take();
+        if !after.is_empty() {
+            let events = after.iter().map(|signal| Ok(downcast::<ClSignal>(signal.as_ref())?.last().get()));
+            self.barrier(&events.collect::<Result<Vec<_>>>()?)?;
+        }
+        let mut events = SmallVec::new();
+        for op in ops {
+            // SAFETY: `Op` vouches for its memory.
+            events.extend(unsafe {
+                match op {
+                    Op::Copy { from, to, bytes } => tier.copy(&self.queue, from, to, bytes)?,
+                    Op::Fill { to, pattern, bytes } => Some(tier.fill(&self.queue, to, &pattern, bytes)?),
+                    Op::Prefetch(memory) => tier.prefetch(&self.queue, memory),
+                    Op::Launch(launch) => Some(self.launch(&launch)?),
+                    Op::Native(_) => return Err(error!(Unsupported, "OpenCL runs no native code")),
+                }
+            });
+        }
+        if events.is_empty() {
+            events.push(self.barrier(&[])?);
+        }
+        // Without a flush the work need never start, and another queue could wait for it forever.
+        self.queue.flush().during("clFlush")?;
+        Ok(Some(Arc::new(ClSignal { events, issued, turns })))
+    }
+
+    fn drain(&self) {
+        let _turn = self.driver.turns.take();
+        let _ = self.queue.finish();
+    }
+}
+
+impl Drop for ClStream {
+    fn drop(&mut self) {
+        let _turn = self.driver.turns.take();
+        // SAFETY: the wrapper is never dropped; it would panic if a lost device failed the release.
+        let _ = unsafe { cl3::command_queue::release_command_queue(self.queue.get()) };
+    }
+}
+
+struct ClSignal {
+    /// One for each command, and at least one.
+    events: SmallVec<[Event; 1]>,
+    issued: Instant,
+    turns: Turns,
+}
+
+impl ClSignal {
+    fn last(&self) -> &Event {
+        &self.events[self.events.len() - 1]
+    }
+}
+
+impl Signal for ClSignal {
+    fn wait(&self) -> Result<()> {
+        let _turn = self.turns.take();
+        let waited = self.last().wait();
+        // A command's own status names the cause, where the wait only says that there is one.
+        for event in &self.events {
+            status(event.command_execution_status().during("clGetEventInfo")?.0.min(CL_COMPLETE))
+                .during("queued command")?;
+        }
+        waited.during("clWaitForEvents")
+    }
+
+    fn is_complete(&self) -> bool {
+        let _turn = self.turns.take();
+        !self.last().command_execution_status().is_ok_and(|status| status.0 > CL_COMPLETE)
+    }
+
+    fn times(&self) -> Result<[Instant; 2]> {
+        let _turn = self.turns.take();
+        let first = &self.events[0];
+        let queued = first.profiling_command_queued().during("clGetEventProfilingInfo")?;
+        let on_host = |time: opencl3::Result<u64>| {
+            time.during("clGetEventProfilingInfo")
+                .map(|time| self.issued + Duration::from_nanos(time.saturating_sub(queued)))
+        };
+        Ok([on_host(first.profiling_command_start())?, on_host(self.last().profiling_command_end())?])
+    }
+}
+
+impl Drop for ClSignal {
+    fn drop(&mut self) {
+        let _turn = self.turns.take();
+        self.events.clear();
+    }
+}

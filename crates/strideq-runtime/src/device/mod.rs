@@ -1,0 +1,200 @@
+//! [`Device`], and the list of them.
+
+mod info;
+mod select;
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
+
+pub(crate) use info::Info;
+pub use info::{Aspects, Backend, DeviceType, Limits, UsmTier};
+use strideq_ir::Dialect;
+
+use crate::backend::{self, Driver};
+use crate::kernel_cache::KernelCache;
+use crate::memory::Pool;
+use crate::{KernelStats, PoolStats, Queue, Result, error};
+
+/// A processor with its memory: the host's CPU, or an OpenCL or CUDA device.
+///
+/// Clones are handles to one device.
+#[derive(Clone)]
+pub struct Device(pub(crate) Arc<DeviceState>);
+
+pub(crate) struct DeviceState {
+    backend: Backend,
+    index: usize,
+    pub info: Info,
+    pub driver: Arc<dyn Driver>,
+    pub pool: Pool,
+    pub kernels: KernelCache,
+    default_queue: OnceLock<Queue>,
+}
+
+impl Backend {
+    /// Every backend, whether or not this machine has it.
+    pub const ALL: &'static [Self] = &[Self::Cpu, Self::Cuda, Self::OpenCl];
+
+    /// This backend's devices, of which there is at least one, or why it has none and what to install.
+    ///
+    /// The first call loads the driver; the answer then stays the same.
+    pub fn devices(self) -> Result<Vec<Device>> {
+        self.found().map(<[Device]>::to_vec).map_err(|reason| error!(NoDevice, "{reason}"))
+    }
+
+    fn found(self) -> Result<&'static [Device], &'static str> {
+        static FOUND: [OnceLock<Result<Vec<Device>, String>>; Backend::ALL.len()] =
+            [const { OnceLock::new() }; _];
+        let device = |(index, (info, driver)): (usize, backend::Found)| {
+            let (pool, kernels) = (Pool::default(), KernelCache::default());
+            Device(Arc::new(DeviceState {
+                backend: self,
+                index,
+                info,
+                driver,
+                pool,
+                kernels,
+                default_queue: OnceLock::new(),
+            }))
+        };
+        let found = FOUND[self as usize]
+            .get_or_init(|| Ok(backend::discover(self)?.into_iter().enumerate().map(device).collect()));
+        found.as_deref().map_err(String::as_str)
+    }
+}
+
+impl Device {
+    /// Every device: the native CPU, then CUDA's, then OpenCL's.
+    pub fn all() -> Vec<Self> {
+        Backend::ALL.iter().flat_map(|backend| backend.found().unwrap_or_default()).cloned().collect()
+    }
+
+    /// The native CPU, which every machine has.
+    pub fn cpu() -> Self {
+        Backend::Cpu.found().unwrap_or_default()[0].clone()
+    }
+
+    /// The device's default queue. Every call gives the same one.
+    pub fn queue(&self) -> Queue {
+        self.0.default_queue.get_or_init(|| Queue::unopened(self, false)).clone()
+    }
+
+    /// A queue whose work may overlap with that of others.
+    pub fn new_queue(&self) -> Result<Queue> {
+        Queue::unopened(self, false).open()
+    }
+
+    /// A new queue whose events have a [`profile`](crate::Event::profile), at some cost to each submission.
+    pub fn new_profiling_queue(&self) -> Result<Queue> {
+        Queue::unopened(self, true).open()
+    }
+
+    /// The text that [`select`](Self::select) takes for this device, such as `opencl:1`.
+    pub fn selector(&self) -> String {
+        match self.backend() {
+            Backend::Cpu => Backend::Cpu.to_string(),
+            backend => format!("{backend}:{}", self.0.index),
+        }
+    }
+
+    /// The way that strideq reaches the device.
+    pub fn backend(&self) -> Backend {
+        self.0.backend
+    }
+
+    /// The name that its driver gives it.
+    pub fn name(&self) -> &str {
+        &self.0.info.name
+    }
+
+    /// Who makes it.
+    pub fn vendor(&self) -> &str {
+        &self.0.info.vendor
+    }
+
+    /// The name and version of its driver.
+    pub fn driver(&self) -> &str {
+        &self.0.info.driver
+    }
+
+    /// The sort of hardware.
+    pub fn device_type(&self) -> DeviceType {
+        self.0.info.device_type
+    }
+
+    /// How it provides unified memory.
+    pub fn usm_tier(&self) -> UsmTier {
+        self.0.info.tier
+    }
+
+    /// Its optional features.
+    pub fn aspects(&self) -> Aspects {
+        self.0.info.aspects
+            | match self.device_type() {
+                DeviceType::Cpu => Aspects::CPU,
+                DeviceType::Gpu => Aspects::GPU,
+                DeviceType::Accelerator => Aspects::ACCELERATOR,
+            }
+    }
+
+    /// Whether it has all of `aspects`.
+    pub fn has(&self, aspects: Aspects) -> bool {
+        self.aspects().contains(aspects)
+    }
+
+    /// The sizes that it can take.
+    pub fn limits(&self) -> Limits {
+        self.0.info.limits
+    }
+
+    /// What its memory pool holds, and what has been asked of it.
+    pub fn pool_stats(&self) -> PoolStats {
+        self.0.pool.stats()
+    }
+
+    /// Gives the pool's unused memory back to the driver, but for blocks that queued work still needs.
+    pub fn trim_pool(&self) {
+        self.0.pool.trim();
+    }
+
+    /// Where the kernels that it has run came from.
+    pub fn kernel_stats(&self) -> KernelStats {
+        self.0.kernels.stats()
+    }
+}
+
+/// The language of a device's kernels. The native CPU runs no generated source.
+pub fn dialect(device: &Device) -> Option<Dialect> {
+    match device.backend() {
+        Backend::Cpu => None,
+        Backend::Cuda => Some(Dialect::Cuda),
+        Backend::OpenCl => Some(Dialect::OpenCl),
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl Hash for Device {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0).hash(state);
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.selector(), self.name())
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self})")
+    }
+}

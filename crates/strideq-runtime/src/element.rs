@@ -1,0 +1,55 @@
+//! The types that memory can hold.
+
+use crate::{Result, error};
+
+/// A type that can be stored on a device: a scalar, or a fixed array of elements.
+///
+/// # Safety
+///
+/// The type must have no padding, and every bit pattern must be a valid value once its `bool`s have
+/// been set to 0 or 1.
+pub unsafe trait Element: Copy + Send + Sync + 'static {
+    /// Whether the type is made of `bool`s, for which devices take any non-zero byte as true.
+    #[doc(hidden)]
+    const IS_BOOL: bool = false;
+}
+
+macro_rules! numbers {
+    ($($number:ty),*) => {$(
+        // SAFETY: every bit pattern is a number.
+        unsafe impl Element for $number {}
+    )*};
+}
+numbers!(i8, u8, i16, u16, i32, u32, i64, u64, f32, f64);
+
+// SAFETY: it is one byte, and says that it needs normalising.
+unsafe impl Element for bool {
+    const IS_BOOL: bool = true;
+}
+
+// SAFETY: an array adds no padding.
+unsafe impl<T: Element, const N: usize> Element for [T; N] {
+    const IS_BOOL: bool = T::IS_BOOL;
+}
+
+/// Turns bytes that a device wrote into valid `T`s.
+///
+/// # Safety
+///
+/// `data` must point to `len` initialised elements that nothing else is using.
+pub unsafe fn normalize<T: Element>(data: *mut T, len: usize) {
+    if T::IS_BOOL {
+        // SAFETY: the caller gives these bytes exclusively.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(data.cast::<u8>(), len * size_of::<T>()) };
+        bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+    }
+}
+
+/// An empty vector with room for `len` elements, or an error where `Vec` would abort.
+pub fn try_vec<T>(len: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    let refused =
+        |_| error!(OutOfMemory, "out of host memory for {len} elements of {} bytes", size_of::<T>());
+    values.try_reserve_exact(len).map_err(refused)?;
+    Ok(values)
+}

@@ -1,0 +1,155 @@
+//! Compiled kernels, kept in memory by structure and on disk by source.
+
+use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, fs};
+
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+use strideq_ir::{InvalidKernel, ValidKernel};
+
+use crate::backend::Kernel;
+use crate::device::dialect;
+use crate::{Aspects, Device, Error, ErrorKind, Result, ensure, error};
+
+/// Where the kernels that a device has run in this process came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelStats {
+    /// The kernels compiled from source.
+    pub built: u64,
+    /// The kernels taken from the cache on disk.
+    pub loaded: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct KernelCache {
+    /// A cell for each kernel, so that one build holds up only those who need it.
+    kernels: Mutex<HashMap<Vec<u8>, Arc<OnceCell<CompiledKernel>>>>,
+    stats: Mutex<KernelStats>,
+}
+
+impl KernelCache {
+    pub fn stats(&self) -> KernelStats {
+        *self.stats.lock()
+    }
+}
+
+/// A kernel that is ready to launch on one device.
+#[derive(Clone)]
+pub struct CompiledKernel(pub(crate) Arc<dyn Kernel>);
+
+impl CompiledKernel {
+    /// The kernel for `key`, from which alone `build` must derive it.
+    pub fn get<Key: Hash + 'static>(
+        device: &Device,
+        key: &Key,
+        build: impl FnOnce(&Key) -> Result<ValidKernel, InvalidKernel>,
+    ) -> Result<Self> {
+        let mut bytes = KeyBytes(Vec::with_capacity(512));
+        (std::any::TypeId::of::<Key>(), key).hash(&mut bytes);
+        let cell = device.0.kernels.kernels.lock().entry(bytes.0).or_default().clone();
+        let kernel =
+            || load_or_compile(device, &build(key).map_err(|error| Error::new(ErrorKind::Build, error))?);
+        cell.get_or_try_init(|| kernel().map(Self)).cloned()
+    }
+
+    /// The items in the largest group that this kernel can run with.
+    pub fn max_group_size(&self) -> usize {
+        self.0.max_group_size()
+    }
+}
+
+/// Records what a key feeds to a hasher, which for a derived `Hash` identifies it exactly.
+struct KeyBytes(Vec<u8>);
+
+impl Hasher for KeyBytes {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        unreachable!("the bytes themselves are the key")
+    }
+}
+
+fn load_or_compile(device: &Device, kernel: &ValidKernel) -> Result<Arc<dyn Kernel>> {
+    let supported = !kernel.uses_f64() || device.has(Aspects::FP64);
+    ensure!(supported, Unsupported, "{device} has no fp64, which float64 work needs: use float32");
+    let dialect = dialect(device).ok_or_else(|| error!(Unsupported, "{device} runs no generated source"))?;
+    let (source, symbol) = (kernel.source(dialect), kernel.symbol());
+    let (driver, stats) = (&device.0.driver, &device.0.kernels.stats);
+    let name = entry_name(&[device.name(), device.driver(), &driver.build_options(), &source]);
+    let entry = directory().map(|directory| directory.join(&name));
+
+    // Whatever is wrong with an entry or the folder costs only a build.
+    let stored = entry.as_deref().and_then(|path| read_entry(path, &name));
+    if let Some(kernel) = stored.and_then(|binary| driver.load(&binary, &symbol).ok()) {
+        stats.lock().loaded += 1;
+        return Ok(kernel);
+    }
+    let (kernel, binary) = driver.compile(&source, &symbol)?;
+    stats.lock().built += 1;
+    if let Some(path) = entry.filter(|_| !binary.is_empty()) {
+        let _ = write_entry(&path, &name, &binary);
+    }
+    Ok(kernel)
+}
+
+fn directory() -> Option<PathBuf> {
+    let chosen = env::var_os("STRIDEQ_CACHE_DIR").filter(|path| !path.is_empty());
+    chosen.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("strideq")))
+}
+
+fn entry_name(parts: &[&str]) -> String {
+    let hash = parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
+    hash.finalize().iter().map(|byte| format!("{byte:02x}")).chain([".bin".to_owned()]).collect()
+}
+
+/// Drivers may crash on a damaged binary, so an entry starts with a checksum of its name and contents.
+fn checksum(name: &str, binary: &[u8]) -> [u8; 32] {
+    Sha256::new().chain_update(name).chain_update(binary).finalize().into()
+}
+
+fn read_entry(path: &Path, name: &str) -> Option<Vec<u8>> {
+    let contents = fs::read(path).ok()?;
+    let (stored, binary) = contents.split_first_chunk()?;
+    (*stored == checksum(name, binary)).then(|| binary.to_vec())
+}
+
+fn write_entry(path: &Path, name: &str, binary: &[u8]) -> io::Result<()> {
+    let directory = path.parent().unwrap_or(path);
+    fs::create_dir_all(directory)?;
+    let mut file = tempfile::NamedTempFile::new_in(directory)?;
+    file.write_all(&checksum(name, binary))?;
+    file.write_all(binary)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn devices_and_driver_versions_have_their_own_entries() {
+        let name = |device, driver| entry_name(&[device, driver, "", "source"]);
+        assert_eq!(name("card", "1.0"), name("card", "1.0"));
+        assert_ne!(name("card", "1.0"), name("card", "1.1"));
+        assert_ne!(name("card", "1.0"), name("other", "1.0"));
+        assert_ne!(name("card", "1.0"), name("card1", ".0"));
+    }
+
+    #[test]
+    fn an_entry_under_another_name_is_ignored() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("entry");
+        write_entry(&path, "a", b"binary").unwrap();
+        assert_eq!(read_entry(&path, "a").unwrap(), b"binary");
+        assert_eq!(read_entry(&path, "b"), None);
+    }
+}

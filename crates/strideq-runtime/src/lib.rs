@@ -1,0 +1,37 @@
+//! Devices, queues, events and unified memory for strideq.
+//!
+//! This crate is internal: use `strideq`, which re-exports what stands at the root here. What the
+//! array library needs beyond that is in [`internal`], so that no such method hangs on a public type.
+
+mod accessor;
+mod backend;
+mod device;
+mod element;
+mod error;
+mod kernel_cache;
+mod layout;
+mod memory;
+mod pointer;
+mod queue;
+
+pub use accessor::{Accessor, AccessorMut};
+pub use device::{Aspects, Backend, Device, DeviceType, Limits, UsmTier};
+pub use element::Element;
+pub use error::{Error, ErrorKind, Result};
+pub use kernel_cache::KernelStats;
+pub use memory::{Allocation, PoolStats, ReadGuard, Usm, UsmKind, WriteGuard, kind};
+pub use pointer::{DevicePtr, HostPtr};
+pub use queue::{Event, Profile, Queue};
+
+/// What the array library is built on.
+pub mod internal {
+    pub use crate::accessor::{accessor, accessor_mut};
+    #[cfg(feature = "cuda")]
+    pub use crate::backend::cuda::Nvrtc;
+    pub use crate::device::dialect;
+    pub use crate::element::{normalize, try_vec};
+    pub use crate::kernel_cache::CompiledKernel;
+    pub use crate::layout::{Layout, MAX_RANK, Shape, Strides, Tuple, checked_size};
+    pub use crate::memory::{Loan, raw};
+    pub use crate::queue::{Access, Grid, Mode, launch, run_on_cpu, transfer};
+}

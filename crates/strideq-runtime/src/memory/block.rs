@@ -1,0 +1,29 @@
+//! A piece of memory and whatever frees it.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::backend::{Driver, Memory};
+
+/// Queued work holds the blocks that it uses, so memory outlives its work.
+pub(crate) struct Block {
+    pub memory: Memory,
+    pub owner: Owner,
+}
+
+pub(crate) enum Owner {
+    Driver(Arc<dyn Driver>),
+    /// A value of the caller's that frees the memory when it is dropped. The lock only makes it `Sync`.
+    Foreign(Mutex<Box<dyn Any + Send>>),
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if let Owner::Driver(driver) = &self.owner {
+            // SAFETY: this driver allocated the memory, and no work holds the block any more.
+            unsafe { driver.free(self.memory) }
+        }
+    }
+}

@@ -1,0 +1,282 @@
+//! The progress of one submission.
+
+use std::any::Any;
+use std::fmt;
+use std::pin::Pin;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use smallvec::SmallVec;
+
+use super::lane::{self, Lane};
+use crate::backend::Signal;
+use crate::{Device, Error, Queue, Result, error};
+
+pub(crate) type Events = SmallVec<[Event; 2]>;
+
+/// What a command needs alive until it has finished.
+pub(super) type KeepAlive = SmallVec<[Arc<dyn Any + Send + Sync>; 4]>;
+
+/// Work that was submitted to a queue. It can be waited for, awaited on any executor, and passed
+/// to [`Queue::barrier`].
+///
+/// Dropping it neither cancels the work nor loses its error, which comes back from reading what
+/// the work wrote and from [`Queue::wait`].
+#[derive(Clone)]
+pub struct Event(Arc<Shared>);
+
+/// When work was submitted, started and ended, on the host's clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Profile {
+    /// When the queue took it.
+    pub submitted: Instant,
+    /// When the device began it.
+    pub started: Instant,
+    /// When the device finished it.
+    pub ended: Instant,
+}
+
+impl Profile {
+    /// How long the device took.
+    pub fn duration(&self) -> Duration {
+        self.ended - self.started
+    }
+}
+
+/// An error, shared by the work that caused it and all work that inherits it.
+pub(super) struct Fault {
+    pub error: Error,
+    /// Whether a [`Queue::wait`] has returned it.
+    pub reported: AtomicBool,
+}
+
+/// Start and end times if they were taken, or the fault.
+pub(super) type Outcome = Result<Option<[Instant; 2]>, Arc<Fault>>;
+
+impl From<Error> for Arc<Fault> {
+    fn from(error: Error) -> Self {
+        Self::new(Fault { error, reported: AtomicBool::new(false) })
+    }
+}
+
+/// Work that a driver has been given. It finishes with no further help from the host.
+#[derive(Clone)]
+pub(super) struct Issued {
+    pub lane: Arc<Lane>,
+    pub signal: Arc<dyn Signal>,
+    /// The work whose faults this inherits.
+    pub sources: Events,
+}
+
+struct Shared {
+    lane: u64,
+    sequence: u64,
+    submitted: Option<Instant>,
+    /// Set once, under the lock on `progress`.
+    outcome: OnceLock<Outcome>,
+    progress: Mutex<Progress>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Progress {
+    issued: Option<Issued>,
+    keep_alive: KeepAlive,
+    wakers: Vec<Waker>,
+}
+
+impl Event {
+    /// Blocks until the work has finished, and returns its fault or the first that it inherited.
+    pub fn wait(&self) -> Result<()> {
+        self.join()?;
+        self.fault().map_or(Ok(()), |fault| Err(fault.error.clone()))
+    }
+
+    /// Whether the work has finished, well or not. It never blocks.
+    pub fn is_complete(&self) -> bool {
+        self.has_run()
+    }
+
+    /// Waits for the work and gives its times. Its queue must be a [profiling one](Device::new_profiling_queue).
+    pub fn profile(&self) -> Result<Profile> {
+        self.wait()?;
+        match (self.0.submitted, self.0.outcome.get()) {
+            (Some(submitted), Some(Ok(Some([start, end])))) => {
+                // Device clocks are only roughly aligned with the host's.
+                let started = submitted.max(*start);
+                Ok(Profile { submitted, started, ended: started + end.duration_since(*start) })
+            }
+            _ => Err(error!(
+                Unsupported,
+                "the event has no times: submit to a queue from `new_profiling_queue`"
+            )),
+        }
+    }
+
+    pub(super) fn new(lane: u64, sequence: u64, submitted: Option<Instant>, keep_alive: KeepAlive) -> Self {
+        let progress = Mutex::new(Progress { keep_alive, ..Progress::default() });
+        Self(Arc::new(Shared {
+            lane,
+            sequence,
+            submitted,
+            outcome: OnceLock::new(),
+            progress,
+            changed: Condvar::new(),
+        }))
+    }
+
+    fn finished(outcome: Outcome) -> Self {
+        let event = Self::new(lane::NO_LANE, 0, None, KeepAlive::new());
+        event.finish(outcome, |_| ());
+        event
+    }
+
+    pub(crate) fn completed() -> Self {
+        Self::finished(Ok(None))
+    }
+
+    pub(crate) fn failed(error: Error) -> Self {
+        Self::finished(Err(error.into()))
+    }
+
+    pub(crate) fn is_on(&self, queue: &Queue) -> bool {
+        self.0.lane == queue.lane().id
+    }
+
+    pub(crate) fn shares_queue(&self, other: &Self) -> bool {
+        self.0.lane == other.0.lane
+    }
+
+    pub(super) fn sequence(&self) -> u64 {
+        self.0.sequence
+    }
+
+    /// Whether the outcome is known.
+    pub(crate) fn is_done(&self) -> bool {
+        self.0.outcome.get().is_some()
+    }
+
+    /// Whether the work is over, though perhaps nobody has collected it yet. Safe under any lock.
+    pub(crate) fn has_run(&self) -> bool {
+        self.is_done() || self.issued().map_or_else(|| self.is_done(), |issued| issued.signal.is_complete())
+    }
+
+    pub(super) fn fault(&self) -> Option<&Arc<Fault>> {
+        self.0.outcome.get()?.as_ref().err()
+    }
+
+    pub(super) fn issued(&self) -> Option<Issued> {
+        self.0.progress.lock().issued.clone()
+    }
+
+    /// The driver's signal, if the work is with `device`'s driver.
+    pub(super) fn signal_on(&self, device: &Device) -> Option<Arc<dyn Signal>> {
+        let progress = self.0.progress.lock();
+        progress
+            .issued
+            .as_ref()
+            .filter(|issued| issued.lane.device == *device)
+            .map(|issued| issued.signal.clone())
+    }
+
+    /// Waits until the outcome is known, unless that is certain never to happen.
+    pub(crate) fn join(&self) -> Result<()> {
+        lane::check_can_wait(self.0.lane, self.0.sequence)?;
+        self.block();
+        Ok(())
+    }
+
+    /// Waits until the outcome is known. It steals no work, so any thread may call it.
+    pub(crate) fn block(&self) {
+        while !self.is_done() {
+            let mut progress = self.0.progress.lock();
+            match &progress.issued {
+                Some(issued) => {
+                    let lane = issued.lane.clone();
+                    drop(progress);
+                    lane.retire_through(self.0.sequence);
+                }
+                None if self.is_done() => {}
+                None => self.0.changed.wait(&mut progress),
+            }
+        }
+    }
+
+    /// Waits only if no host task can hold the work up.
+    pub(crate) fn wait_if_running(&self) {
+        if self.issued().is_some() {
+            self.block();
+        }
+    }
+
+    /// Has `waker` woken once the outcome is known. Returns false, and does not, if it already is.
+    pub(super) fn subscribe(&self, waker: &Waker) -> bool {
+        let mut progress = self.0.progress.lock();
+        if self.is_done() {
+            return false;
+        }
+        let unwatched =
+            progress.issued.as_ref().filter(|_| progress.wakers.is_empty()).map(|issued| issued.lane.clone());
+        if !progress.wakers.iter().any(|known| known.will_wake(waker)) {
+            progress.wakers.push(waker.clone());
+        }
+        drop(progress);
+        if let Some(lane) = unwatched {
+            lane.watch(self.0.sequence);
+        }
+        true
+    }
+
+    /// Lets go of what the work holds as soon as it ends, and not only when somebody next waits.
+    pub(crate) fn release_promptly(&self) {
+        if self.has_run() {
+            self.block();
+        } else {
+            self.subscribe(Waker::noop());
+        }
+    }
+
+    pub(super) fn mark_issued(&self, issued: Issued) {
+        let lane = issued.lane.clone();
+        let mut progress = self.0.progress.lock();
+        progress.issued = Some(issued);
+        let awaited = !progress.wakers.is_empty();
+        drop(progress);
+        self.0.changed.notify_all();
+        if awaited {
+            lane.watch(self.0.sequence);
+        }
+    }
+
+    /// Sets the outcome, unless another thread was first. `record` sees a fault before any waiter does.
+    pub(super) fn finish(&self, outcome: Outcome, record: impl FnOnce(&Arc<Fault>)) {
+        // A waiter must find the memory released, and an owner's `Drop` must run under no lock.
+        let keep_alive = std::mem::take(&mut self.0.progress.lock().keep_alive);
+        lane::discard(keep_alive);
+        let mut progress = self.0.progress.lock();
+        self.0.outcome.get_or_init(|| outcome.inspect_err(record));
+        let Progress { wakers, issued: _issued, .. } = std::mem::take(&mut *progress);
+        drop(progress);
+        self.0.changed.notify_all();
+        wakers.into_iter().for_each(Waker::wake);
+    }
+}
+
+impl Future for Event {
+    type Output = Result<()>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
+        lane::check_can_wait(self.0.lane, self.0.sequence)?;
+        if self.subscribe(context.waker()) { Poll::Pending } else { Poll::Ready(self.wait()) }
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Event").field("complete", &self.is_complete()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,142 @@
+//! Turning the memory that work touches into what it must wait for.
+
+use std::sync::Arc;
+
+use parking_lot::MutexGuard;
+use smallvec::{SmallVec, smallvec};
+use strideq_ir::Constant;
+
+use super::event::{Events, KeepAlive};
+use super::lane::Work;
+use crate::backend::{Launch, Op};
+use crate::kernel_cache::CompiledKernel;
+use crate::memory::Hazards;
+use crate::{Allocation, Backend, Event, Queue, Result, ensure};
+
+/// How work uses an allocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// It only reads.
+    Read,
+    /// It writes, and some of the old contents remain or are read.
+    Update,
+    /// It writes every byte and reads none, which clears a fault.
+    Overwrite,
+}
+
+/// One allocation that work uses.
+#[derive(Clone, Copy)]
+pub struct Access<'a> {
+    /// The memory.
+    pub allocation: &'a Allocation,
+    /// What is done to it.
+    pub mode: Mode,
+    /// The version that the contents must still have.
+    pub version: Option<u64>,
+}
+
+impl<'a> Access<'a> {
+    /// An access to whatever the allocation holds by then.
+    pub fn new(allocation: &'a Allocation, mode: Mode) -> Self {
+        Self { allocation, mode, version: None }
+    }
+}
+
+/// The shape of a launch. Axis 0 varies fastest.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    /// The number of groups along each axis.
+    pub groups: [usize; 3],
+    /// The number of items in a group along each axis.
+    pub group_size: [usize; 3],
+}
+
+/// Queues `work` behind `events` and whatever its accesses conflict with, or changes nothing.
+pub(super) fn submit(queue: &Queue, accesses: &mut [Access], events: Events, work: Work) -> Result<Event> {
+    let lane = queue.lane();
+    lane.stream()?;
+    lane.throttle();
+
+    // Locking in address order, and enqueuing before unlocking, puts all submissions in one order.
+    accesses.sort_unstable_by_key(|access| Arc::as_ptr(&access.allocation.0));
+    let mut locked: SmallVec<[(MutexGuard<Hazards>, bool); 4]> = SmallVec::new();
+    let (mut after, mut sources, mut keep_alive) = (events.clone(), events, KeepAlive::new());
+    for same in accesses.chunk_by(|a, b| a.allocation == b.allocation) {
+        let shared = &same[0].allocation.0;
+        let writes = same.iter().any(|access| access.mode != Mode::Read);
+        let hazards = shared.hazards.lock();
+        hazards.check(writes)?;
+        ensure!(
+            !writes || shared.writable,
+            ReadOnly,
+            "memory that was lent by a shared reference is read-only"
+        );
+        ensure!(
+            same.iter().all(|access| access.version.is_none_or(|version| version == hazards.version)),
+            Stale,
+            "an input was written after this expression was built: call `eval` before the write, or build it again"
+        );
+        if let Some(write) =
+            hazards.last_write.as_ref().filter(|write| !write.is_done() || write.fault().is_some())
+        {
+            after.push(write.clone());
+            if same.iter().any(|access| access.mode != Mode::Overwrite) {
+                sources.push(write.clone());
+            }
+        }
+        if writes {
+            after.extend(hazards.reads.iter().filter(|read| !read.is_done()).cloned());
+        }
+        keep_alive.push(shared.block.clone());
+        locked.push((hazards, writes));
+    }
+    let (event, must_start) = lane.enqueue(work, after, sources, keep_alive);
+    for (mut hazards, writes) in locked {
+        hazards.record(&event, writes);
+    }
+    if must_start {
+        lane.start();
+    }
+    Ok(event)
+}
+
+pub(super) fn require_device(queue: &Queue, allocation: &Allocation) -> Result<()> {
+    let owner = allocation.device();
+    ensure!(owner == queue.device(), Placement, "{queue} cannot use memory that belongs to {owner}");
+    Ok(())
+}
+
+/// Queues `work` on the native CPU: in its rayon pool, or on any thread if it is `small`.
+///
+/// # Safety
+///
+/// `work` must touch only what `accesses` declare, and must not block. Small work must not call rayon.
+pub unsafe fn run_on_cpu(
+    queue: &Queue,
+    accesses: &mut [Access],
+    small: bool,
+    work: impl FnOnce() + Send + 'static,
+) -> Result<Event> {
+    ensure!(queue.device().backend() == Backend::Cpu, Unsupported, "{queue} does not run native code");
+    accesses.iter().try_for_each(|access| require_device(queue, access.allocation))?;
+    submit(queue, accesses, Events::new(), Work::Device { ops: smallvec![Op::Native(Box::new(work))], small })
+}
+
+/// Queues a kernel whose parameters are the `buffers`, in order, and then the `values`.
+///
+/// # Safety
+///
+/// The kernel must be one of this queue's device, have exactly those parameters, and with them and
+/// this grid stay within each buffer and its declared mode, free of races.
+pub unsafe fn launch(
+    queue: &Queue,
+    kernel: &CompiledKernel,
+    buffers: &mut [Access],
+    values: Vec<Constant>,
+    grid: Grid,
+) -> Result<Event> {
+    buffers.iter().try_for_each(|access| require_device(queue, access.allocation))?;
+    let memory = buffers.iter().map(|access| access.allocation.0.block.memory).collect();
+    let launch = Launch { kernel: kernel.0.clone(), buffers: memory, values, grid };
+    submit(queue, buffers, Events::new(), Work::ops(smallvec![Op::Launch(Box::new(launch))], 0))
+}

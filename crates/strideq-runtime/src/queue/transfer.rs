@@ -1,0 +1,122 @@
+//! Copies and fills, between any two places.
+
+use std::ops::Range;
+
+use smallvec::smallvec;
+
+use super::event::Events;
+use super::lane::Work;
+use super::submit::{Access, Mode, require_device, submit};
+use crate::backend::{Op, Ops, Place};
+use crate::element::{normalize, try_vec};
+use crate::memory::raw;
+use crate::{Allocation, Device, Element, Event, Queue, Result, UsmKind, ensure};
+
+/// How much of a long pattern is laid out on the host, before copies on the device double it.
+const SEED_BYTES: usize = 64 << 10;
+
+/// How `queue` names a byte of an allocation. Every device can copy to and from the native CPU's memory.
+fn place(queue: &Queue, allocation: &Allocation, offset: usize) -> Result<Place> {
+    let memory = allocation.0.block.memory;
+    if raw::is_on_cpu(allocation) {
+        return Ok(Place::Host(memory.handle + offset));
+    }
+    require_device(queue, allocation)?;
+    Ok(Place::Device(memory, offset))
+}
+
+fn check_range(allocation: &Allocation, offset: usize, bytes: usize) -> Result<()> {
+    let inside = offset.checked_add(bytes).is_some_and(|end| end <= allocation.nbytes());
+    ensure!(inside, Shape, "{bytes} bytes from byte {offset} on are outside {allocation:?}");
+    Ok(())
+}
+
+fn copy_work(from: Place, to: Place, bytes: usize) -> Work {
+    Work::ops((bytes > 0 && from != to).then_some(Op::Copy { from, to, bytes }).into_iter().collect(), bytes)
+}
+
+/// Overwrites all of `to` with the bytes of `from` that start at `offset`.
+pub fn copy(queue: &Queue, from: &Allocation, offset: usize, to: &Allocation) -> Result<Event> {
+    check_range(from, offset, to.nbytes())?;
+    let work = copy_work(place(queue, from, offset)?, place(queue, to, 0)?, to.nbytes());
+    submit(queue, &mut [Access::new(from, Mode::Read), Access::new(to, Mode::Overwrite)], Events::new(), work)
+}
+
+/// A new allocation on `queue`'s device with some bytes of `from`, which may be on any device.
+///
+/// `from_queue` is a queue of that device.
+pub fn to_device(
+    queue: &Queue,
+    kind: UsmKind,
+    from: &Allocation,
+    from_queue: &Queue,
+    bytes: Range<usize>,
+) -> Result<Allocation> {
+    // SAFETY: either branch overwrites all of it.
+    let to = unsafe { raw::uninitialized(queue, kind, bytes.len())? };
+    if raw::is_on_cpu(from) || from.device() == queue.device() {
+        copy(queue, from, bytes.start, &to)?;
+    } else if raw::is_on_cpu(&to) {
+        copy(from_queue, from, bytes.start, &to)?;
+    } else {
+        let cpu = Device::cpu().queue();
+        copy(queue, &to_device(&cpu, UsmKind::Device, from, from_queue, bytes)?, 0, &to)?;
+    }
+    Ok(to)
+}
+
+/// Copies `len` elements, from byte `offset` on, into a vector, and waits for that.
+pub fn download<T: Element>(queue: &Queue, from: &Allocation, offset: usize, len: usize) -> Result<Vec<T>> {
+    let bytes = raw::byte_size(len, size_of::<T>())?;
+    check_range(from, offset, bytes)?;
+    queue.check_can_wait()?;
+    let mut values = try_vec::<T>(len)?;
+    let work =
+        copy_work(place(queue, from, offset)?, Place::Host(values.as_mut_ptr().expose_provenance()), bytes);
+    let event = submit(queue, &mut [Access::new(from, Mode::Read)], Events::new(), work)?;
+    event.block();
+    event.wait()?;
+    // SAFETY: the copy has filled `len` elements, and is over.
+    unsafe {
+        normalize(values.as_mut_ptr(), len);
+        values.set_len(len);
+    }
+    Ok(values)
+}
+
+/// Overwrites all of `to` with copies of `pattern`, whose length must divide its size.
+pub fn fill(queue: &Queue, to: &Allocation, pattern: &[u8]) -> Result<Event> {
+    let bytes = to.nbytes();
+    ensure!(
+        bytes.is_multiple_of(pattern.len()),
+        Shape,
+        "a pattern of {} bytes does not tile {to:?}",
+        pattern.len()
+    );
+    require_device(queue, to)?;
+    let repeats_every =
+        |period: &usize| pattern.chunks(*period).all(|chunk| Some(chunk) == pattern.get(..*period));
+    let mut accesses = vec![Access::new(to, Mode::Overwrite)];
+    let seed;
+    let ops: Ops = match [1, 2, 4].into_iter().find(repeats_every) {
+        _ if bytes == 0 => Ops::new(),
+        Some(period) => {
+            smallvec![Op::Fill { to: to.0.block.memory, pattern: pattern[..period].into(), bytes }]
+        }
+        None => {
+            let mut filled = bytes.min(SEED_BYTES.next_multiple_of(pattern.len()));
+            seed = raw::from_vec(pattern.repeat(filled / pattern.len()));
+            accesses.push(Access::new(&seed, Mode::Read));
+            let start = place(queue, to, 0)?;
+            let mut ops: Ops =
+                smallvec![Op::Copy { from: place(queue, &seed, 0)?, to: start, bytes: filled }];
+            while filled < bytes {
+                let more = filled.min(bytes - filled);
+                ops.push(Op::Copy { from: start, to: place(queue, to, filled)?, bytes: more });
+                filled += more;
+            }
+            ops
+        }
+    };
+    submit(queue, &mut accesses, Events::new(), Work::ops(ops, bytes))
+}
