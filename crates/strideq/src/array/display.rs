@@ -1,0 +1,177 @@
+//! Printing arrays as NumPy's `print` does.
+
+use std::fmt::{self, Debug, Display, LowerExp};
+
+use strideq_ir::{Constant, with_type};
+use strideq_runtime::internal::{Layout, Tuple};
+
+use super::{Array, DynArray, RawArray};
+use crate::{DType, Element, Result, Scalar};
+
+/// An array with more elements than this shows only the ends of each axis.
+const MAX_UNABRIDGED: usize = 1000;
+const EDGE: usize = 3;
+const LINE_WIDTH: usize = 75;
+const MAX_DECIMALS: usize = 8;
+
+/// For each axis, how many positions are shown, and whether some between them are left out.
+type Shown = Vec<(usize, bool)>;
+
+/// A view of just the elements to print, so that no others leave the device.
+fn abridge(array: &RawArray) -> (RawArray, Shown) {
+    let layout = &array.layout;
+    let is_cut = |extent| layout.size() > MAX_UNABRIDGED && extent > 2 * EDGE;
+    let (shape, strides) = (layout.axes())
+        .flat_map(|(extent, stride)| match is_cut(extent) {
+            true => [(2, (extent - EDGE) as isize * stride), (EDGE, stride)],
+            false => [(1, 0), (extent, stride)],
+        })
+        .filter(|(extent, _)| *extent != 1)
+        .unzip();
+    let shown =
+        layout.shape.iter().map(|&extent| if is_cut(extent) { (2 * EDGE, true) } else { (extent, false) });
+    (array.with_layout(Layout { shape, strides, offset: layout.offset }), shown.collect())
+}
+
+/// Writes `cells`, the texts of the shown elements, in nested brackets.
+fn write_nested(
+    f: &mut fmt::Formatter<'_>,
+    cells: &[String],
+    shown: &[(usize, bool)],
+    depth: usize,
+) -> fmt::Result {
+    let Some((&(count, is_cut), inner)) = shown.split_first() else { return f.write_str(&cells[0]) };
+    let indent = " ".repeat(depth + 1);
+    let mut parts: Vec<Option<&[String]>> = cells.chunks(cells.len() / count).map(Some).collect();
+    if is_cut {
+        parts.insert(EDGE, None);
+    }
+    let mut column = indent.len();
+    f.write_str("[")?;
+    for (index, part) in parts.into_iter().enumerate() {
+        let width = part.map_or("...".len(), |part| part[0].len());
+        if index > 0 && inner.is_empty() && column + 1 + width + indent.len() <= LINE_WIDTH {
+            f.write_str(" ")?;
+            column += 1;
+        } else if index > 0 {
+            write!(f, "{}{indent}", "\n".repeat(inner.len().max(1)))?;
+            column = indent.len();
+        }
+        column += width;
+        match part {
+            Some(part) => write_nested(f, part, inner, depth + 1)?,
+            None => f.write_str("...")?,
+        }
+    }
+    f.write_str("]")
+}
+
+fn write_array(
+    f: &mut fmt::Formatter<'_>,
+    array: &RawArray,
+    cells: impl FnOnce(&RawArray) -> Result<Vec<String>>,
+) -> fmt::Result {
+    let (view, shown) = abridge(array);
+    match cells(&view) {
+        // Returning `fmt::Error` would make `println!` panic.
+        Err(error) => write!(f, "<unreadable array: {error}>"),
+        Ok(cells) if cells.is_empty() => f.write_str("[]"),
+        Ok(cells) => {
+            let width = cells.iter().map(String::len).max().unwrap_or(0);
+            let padded: Vec<String> = cells.iter().map(|cell| format!("{cell:>width$}")).collect();
+            write_nested(f, &padded, &shown, 0)
+        }
+    }
+}
+
+/// Floats with their points in line: all positional, or all scientific if their sizes call for it.
+fn float_cells<T: Scalar + LowerExp>(values: &[T], alone: bool, precision: Option<usize>) -> Vec<String> {
+    let wide = |value: &T| Constant::from(*value).to_float();
+    let sizes =
+        || values.iter().map(|value| wide(value).abs()).filter(|size| size.is_finite() && *size != 0.0);
+    let (least, greatest) = (sizes().fold(f64::INFINITY, f64::min), sizes().fold(0.0, f64::max));
+    let limit = match (T::DTYPE, alone) {
+        (DType::F32, _) => 1e6,
+        (_, false) => 1e8,
+        (_, true) => 1e16,
+    };
+    let scientific = greatest >= limit || least < 1e-4 || greatest / least > 1e3;
+    let most = precision.unwrap_or(if alone { usize::MAX } else { MAX_DECIMALS });
+    let split = |text: &str| {
+        let (digits, exponent) = text.split_once('e').unwrap_or((text, "0"));
+        let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+        (whole.to_owned(), fraction.trim_end_matches('0').to_owned(), exponent.parse::<i32>().unwrap_or(0))
+    };
+    let parts = |value: &T| match split(&if scientific { format!("{value:e}") } else { format!("{value}") }) {
+        shortest if shortest.1.len() <= most => shortest,
+        _ => split(&if scientific { format!("{value:.most$e}") } else { format!("{value:.most$}") }),
+    };
+    let finite = || values.iter().filter(|value| wide(value).is_finite()).map(parts);
+    let decimals = finite().map(|(_, fraction, _)| fraction.len()).max().unwrap_or(0);
+    let exponent_width = if finite().any(|(.., exponent)| exponent.abs() >= 100) { 4 } else { 3 };
+    let cell = |value: &T| {
+        if !wide(value).is_finite() {
+            return value.to_string().to_lowercase();
+        }
+        let (whole, fraction, exponent) = parts(value);
+        match (scientific, alone && fraction.is_empty()) {
+            (true, true) => format!("{whole}e{exponent:+03}"),
+            (true, false) => format!("{whole}.{fraction:0<decimals$}e{exponent:+0exponent_width$}"),
+            (false, true) => format!("{whole}.0"),
+            (false, false) => format!("{whole}.{fraction:decimals$}"),
+        }
+    };
+    values.iter().map(cell).collect()
+}
+
+/// Prints the elements, or the ends of each axis if there are over 1000. A precision limits the decimals.
+impl Display for DynArray {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (alone, precision) = (self.ndim() == 0, f.precision());
+        write_array(f, &self.raw, |view| {
+            Ok(match self.dtype() {
+                DType::F32 => float_cells(&view.download::<f32>()?, alone, precision),
+                DType::F64 => float_cells(&view.download::<f64>()?, alone, precision),
+                DType::Bool => {
+                    let truth = if alone { "True" } else { " True" };
+                    view.download()?
+                        .into_iter()
+                        .map(|value| if value { truth } else { "False" }.to_owned())
+                        .collect()
+                }
+                dtype => with_type!(dtype, T => view.download::<T>()?.iter().map(T::to_string).collect()),
+            })
+        })
+    }
+}
+
+/// See [`DynArray`]'s.
+impl<T: Scalar> Display for Array<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(&DynArray::from(self), f)
+    }
+}
+
+fn write_details(
+    f: &mut fmt::Formatter<'_>,
+    RawArray { layout, queue, .. }: &RawArray,
+    element: &str,
+) -> fmt::Result {
+    write!(f, " ({element}, shape {}, strides {}, {queue})", Tuple(&layout.shape), Tuple(&layout.strides))
+}
+
+impl Debug for DynArray {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Display::fmt(self, f)?;
+        write_details(f, &self.raw, self.dtype().name())
+    }
+}
+
+impl<T: Element + Debug> Debug for Array<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_array(f, &self.raw, |view| {
+            Ok(view.download::<T>()?.iter().map(|value| format!("{value:?}")).collect())
+        })?;
+        write_details(f, &self.raw, std::any::type_name::<T>())
+    }
+}

@@ -1,0 +1,167 @@
+//! What typed and dynamic arrays are made of.
+
+use strideq_runtime::internal::{Layout, raw as memory, transfer};
+use strideq_runtime::{ensure, error};
+
+use crate::expr::{Node, Order, evaluate};
+use crate::{Allocation, DType, DTypeKind, DevicePtr, Element, Queue, Result, UsmKind};
+
+/// All that moving an element needs to know of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ElementSize {
+    pub bytes: usize,
+    /// The size of the words that it is moved in, which divides `bytes` and every element's address.
+    word: usize,
+}
+
+impl ElementSize {
+    pub const fn of<T: Element>() -> Self {
+        const { assert!(size_of::<T>() > 0, "an element needs at least one byte") };
+        // `align_of::<f64>()` is 4 on some targets.
+        let word =
+            if size_of::<T>() == 8 && align_of::<T>() == align_of::<u64>() { 8 } else { align_of::<T>() };
+        Self { bytes: size_of::<T>(), word: if word > 8 { 8 } else { word } }
+    }
+}
+
+impl From<DType> for ElementSize {
+    fn from(dtype: DType) -> Self {
+        Self { bytes: dtype.size(), word: dtype.size() }
+    }
+}
+
+/// An array without its element type.
+///
+/// Kernels rely on these invariants: the layout lies within the allocation, which is aligned for
+/// the element and belongs to the queue's device, and a writable array's elements are distinct.
+#[derive(Clone)]
+pub(crate) struct RawArray {
+    pub allocation: Allocation,
+    pub layout: Layout,
+    pub queue: Queue,
+    pub element: ElementSize,
+    pub writable: bool,
+}
+
+impl RawArray {
+    /// An array over an allocation that was made for this dense layout.
+    pub fn dense(queue: &Queue, allocation: Allocation, layout: Layout, element: ElementSize) -> Self {
+        debug_assert_eq!(layout.size() * element.bytes, allocation.nbytes());
+        Self { writable: allocation.is_writable(), allocation, layout, queue: queue.clone(), element }
+    }
+
+    /// # Safety
+    ///
+    /// Work that overwrites every element must be submitted before anything can read one.
+    pub unsafe fn uninitialized(
+        queue: &Queue,
+        kind: UsmKind,
+        layout: Layout,
+        element: ElementSize,
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise, and a dense layout covers its allocation.
+        let allocation =
+            unsafe { memory::uninitialized(queue, kind, memory::byte_size(layout.size(), element.bytes)?)? };
+        Ok(Self::dense(queue, allocation, layout, element))
+    }
+
+    /// An array with the contents of an allocation on the native CPU, which it is if it can be.
+    pub fn from_host(
+        queue: &Queue,
+        kind: UsmKind,
+        host: Allocation,
+        layout: Layout,
+        element: ElementSize,
+    ) -> Result<Self> {
+        let in_place = host.device() == queue.device() && host.usm_kind() == kind;
+        let allocation =
+            if in_place { host } else { transfer::to_device(queue, kind, &host, queue, 0..host.nbytes())? };
+        Ok(Self::dense(queue, allocation, layout, element))
+    }
+
+    /// An array with a layout of the caller's choosing.
+    pub fn over(
+        queue: &Queue,
+        allocation: &Allocation,
+        element: ElementSize,
+        shape: &[usize],
+        strides: &[isize],
+        offset: usize,
+    ) -> Result<Self> {
+        let owner = allocation.device();
+        ensure!(owner == queue.device(), Placement, "{queue} cannot use memory that belongs to {owner}");
+        let aligned = memory::is_aligned(allocation, element.word);
+        ensure!(
+            aligned,
+            InvalidArgument,
+            "{allocation:?} does not start at a multiple of {} bytes",
+            element.word
+        );
+        let layout = Layout::new(shape, strides, offset, allocation.nbytes() / element.bytes)?;
+        let writable = allocation.is_writable() && layout.has_distinct_elements();
+        Ok(Self { allocation: allocation.clone(), layout, queue: queue.clone(), element, writable })
+    }
+
+    /// Another view of the same elements, or of some of them.
+    pub fn with_layout(&self, layout: Layout) -> Self {
+        Self { allocation: self.allocation.clone(), layout, queue: self.queue.clone(), ..*self }
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        let causes = "broadcast and self-overlapping views are, and memory lent by a shared reference";
+        ensure!(self.writable, ReadOnly, "the array is read-only, as {causes}: write to a copy");
+        Ok(())
+    }
+
+    /// Whether distinct elements would take up every byte of the allocation.
+    pub fn covers_allocation(&self) -> bool {
+        self.layout.size().checked_mul(self.element.bytes) == Some(self.allocation.nbytes())
+    }
+
+    fn byte_offset(&self) -> usize {
+        if self.layout.size() == 0 { 0 } else { self.layout.offset * self.element.bytes }
+    }
+
+    pub fn data_ptr(&self) -> Result<DevicePtr<u8>> {
+        Ok(memory::device_ptr(&self.allocation)?.offset(self.byte_offset() as isize))
+    }
+
+    /// A row-major copy. Elements move as unsigned words, so one kernel serves every type of a size.
+    pub fn copy(&self) -> Result<Self> {
+        let ElementSize { bytes, word } = self.element;
+        let dtype =
+            DType::of(DTypeKind::Unsigned, word).ok_or_else(|| error!(DType, "no word has {word} bytes"))?;
+        let mut words = Self { element: dtype.into(), ..self.clone() };
+        if bytes > word {
+            let count = bytes / word;
+            let layout = &mut words.layout;
+            layout.offset = layout.offset.wrapping_mul(count);
+            layout.strides.iter_mut().for_each(|stride| *stride = stride.wrapping_mul(count as isize));
+            layout.shape.push(count);
+            layout.strides.push(1);
+        }
+        let copy = evaluate(&Node::leaf(words, dtype), Order::RowMajor)?;
+        Ok(Self::dense(&self.queue, copy.allocation, Layout::row_major(&self.layout.shape)?, self.element))
+    }
+
+    /// The elements' bytes in row-major order, as `T`s.
+    pub fn download<T: Element>(&self) -> Result<Vec<T>> {
+        if !self.layout.is_c_contiguous() {
+            return self.copy()?.download();
+        }
+        let len = self.layout.size() * self.element.bytes / size_of::<T>();
+        transfer::download(&self.queue, &self.allocation, self.byte_offset(), len)
+    }
+
+    pub fn to_queue(&self, queue: &Queue) -> Result<Self> {
+        let mut moved = Self { queue: queue.clone(), ..self.clone() };
+        if queue.device() != self.queue.device() {
+            let (first, end) = self.layout.span().map_or((0, 0), |span| (*span.start(), span.end() + 1));
+            let bytes = first * self.element.bytes..end * self.element.bytes;
+            moved.allocation =
+                transfer::to_device(queue, self.allocation.usm_kind(), &self.allocation, &self.queue, bytes)?;
+            moved.layout.offset -= first;
+        }
+        Ok(moved)
+    }
+}

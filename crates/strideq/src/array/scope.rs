@@ -1,0 +1,115 @@
+//! Lending the caller's slices to a queue.
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use strideq_runtime::internal::{Layout, Loan};
+
+use super::{Array, ElementSize, RawArray};
+use crate::sealed::Sealed;
+use crate::{Element, Queue, Result};
+
+/// The methods of [`Queue`] that deal in arrays. It is in the prelude.
+pub trait QueueExt: Sealed {
+    /// Runs `body`, which may [`lend`](Scope::lend) the caller's slices to this queue as arrays.
+    ///
+    /// When `body` returns or panics, the arrays stop working, their work is waited for, and the
+    /// slices hold what was written. An array that escaped gives an error from then on.
+    ///
+    /// ```
+    /// use strideq::prelude::*;
+    ///
+    /// let (x, mut y) = (vec![1.0f32, 2.0], [10.0f32; 2]);
+    /// Device::best()?.queue().scope(|scope| {
+    ///     let (x, y) = (scope.lend(&x)?, scope.lend(&mut y)?);
+    ///     y.assign(2.0 * &x + &y)
+    /// })?;
+    /// assert_eq!(y, [12.0, 14.0]);
+    /// # Ok::<(), strideq::Error>(())
+    /// ```
+    fn scope<'data, R>(&self, body: impl FnOnce(&Scope<'data>) -> Result<R>) -> Result<R>;
+}
+
+impl Sealed for Queue {}
+
+impl QueueExt for Queue {
+    fn scope<'data, R>(&self, body: impl FnOnce(&Scope<'data>) -> Result<R>) -> Result<R> {
+        let scope = Scope { queue: self.clone(), loans: RefCell::default(), data: PhantomData };
+        let outcome = catch_unwind(AssertUnwindSafe(|| body(&scope)));
+        let mut ended = Ok(());
+        for loan in scope.loans.into_inner() {
+            ended = ended.and(loan.end());
+        }
+        let value = outcome.unwrap_or_else(|payload| resume_unwind(payload))?;
+        ended.map(|()| value)
+    }
+}
+
+/// The loans of one call to [`scope`](QueueExt::scope), of data that lives for `'data`.
+pub struct Scope<'data> {
+    queue: Queue,
+    loans: RefCell<Vec<Loan>>,
+    /// Invariant, so that `'data` cannot shrink to fit something that dies inside the scope.
+    data: PhantomData<fn(&'data ()) -> &'data ()>,
+}
+
+impl<'data> Scope<'data> {
+    /// A one-dimensional array over `data`, which is read-only if the reference is shared.
+    ///
+    /// The CPU uses the memory in place. Other devices copy it in, and back if it was written.
+    ///
+    /// The data must outlive the scope:
+    ///
+    /// ```compile_fail,E0597
+    /// # use strideq::prelude::*;
+    /// Device::cpu().queue().scope(|scope| {
+    ///     let short_lived = [1.0f32];
+    ///     scope.lend(&short_lived).map(drop)
+    /// });
+    /// ```
+    pub fn lend<T: Element>(&self, data: impl Lend<T> + 'data) -> Result<Array<T>> {
+        let (data, writable) = data.into_raw();
+        let layout = Layout::row_major(&[data.len()])?;
+        // SAFETY: the reference lasts for `'data`, and `scope` ends every loan before it returns or unwinds.
+        let loan = unsafe { Loan::new(&self.queue, data, writable)? };
+        let allocation = loan.allocation.clone();
+        self.loans.borrow_mut().push(loan);
+        Ok(Array::wrap(RawArray::dense(&self.queue, allocation, layout, ElementSize::of::<T>())))
+    }
+}
+
+/// A shared or mutable reference to a slice, an array or a vector of `T`.
+pub trait Lend<T>: private::IntoRaw<T> {}
+
+mod private {
+    pub trait IntoRaw<T> {
+        /// The elements, and whether they may be written.
+        fn into_raw(self) -> (*mut [T], bool);
+    }
+}
+
+macro_rules! lendable {
+    ($([$($generics:tt)*] $container:ty;)*) => {$(
+        impl<$($generics)*> Lend<T> for &$container {}
+        impl<$($generics)*> Lend<T> for &mut $container {}
+
+        impl<$($generics)*> private::IntoRaw<T> for &$container {
+            fn into_raw(self) -> (*mut [T], bool) {
+                (std::ptr::from_ref(&self[..]).cast_mut(), false)
+            }
+        }
+
+        impl<$($generics)*> private::IntoRaw<T> for &mut $container {
+            fn into_raw(self) -> (*mut [T], bool) {
+                (std::ptr::from_mut(&mut self[..]), true)
+            }
+        }
+    )*};
+}
+
+lendable! {
+    [T] [T];
+    [T] Vec<T>;
+    [T, const N: usize] [T; N];
+}

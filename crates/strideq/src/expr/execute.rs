@@ -1,0 +1,188 @@
+//! Running a plan: one pass for each stored node, queued on the CPU or launched through a driver.
+
+use std::sync::LazyLock;
+
+use smallvec::SmallVec;
+use strideq_kernels::cpu::{Isa, Job};
+use strideq_kernels::gpu::{Stage, Target, Variant};
+use strideq_kernels::{Pass, PerOperand};
+use strideq_runtime::internal::{
+    Access, CompiledKernel, Grid, Layout, Mode, Tuple, dialect, launch, raw as memory, run_on_cpu, transfer,
+};
+use strideq_runtime::{ensure, error};
+
+use super::fuse::Fused;
+use super::node::{Kind, same_queue};
+use super::plan::{Id, Plan};
+use super::{Home, Node, explain};
+use crate::array::{RawArray, broadcast_strides};
+use crate::{Allocation, Aspects, DeviceType, Queue, Result, UsmKind};
+
+/// How a result lies in memory.
+#[derive(Clone, Copy)]
+pub(crate) enum Order {
+    RowMajor,
+    LikeInputs,
+}
+
+/// Queues the computation of `root` into new memory.
+pub(crate) fn evaluate(root: &Node, order: Order) -> Result<RawArray> {
+    let no_array = || error!(Placement, "the expression has only plain numbers, so no queue to run on");
+    let Home { queue, kind } = root.home.as_ref().ok_or_else(no_array)?;
+    if root.size() == 0 {
+        // SAFETY: there is nothing to overwrite.
+        return unsafe {
+            RawArray::uninitialized(queue, *kind, Layout::row_major(&root.shape)?, root.dtype.into())
+        };
+    }
+    let run = Run::up_to_root(root, queue)?;
+    run.compute(run.plan.root(), *kind, order)
+}
+
+/// Queues the computation of `root` into `target`, which has its dtype.
+pub(crate) fn assign(target: &RawArray, root: &Node) -> Result<()> {
+    let shape = &target.layout.shape;
+    target.check_writable()?;
+    root.home.iter().try_for_each(|home| same_queue(&target.queue, &home.queue))?;
+    let fits = broadcast_strides(&Layout::row_major(&root.shape)?, shape).is_some();
+    ensure!(fits, Shape, "cannot assign shape {} to shape {}", Tuple(&root.shape), Tuple(shape));
+    if target.layout.size() == 0 {
+        return Ok(());
+    }
+    let mut run = Run::up_to_root(root, &target.queue)?;
+    let id = run.plan.root();
+    if !matches!(root.kind, Kind::Reduce(..)) || root.shape == *shape {
+        let fused = Fused::new(&run.plan, &run.stored, id, shape);
+        if !fused.conflicts_with(target) {
+            return run_pass(fused, target);
+        }
+    }
+    run.stored[id] = Some(run.compute(id, UsmKind::Device, Order::LikeInputs)?);
+    run_pass(Fused::new(&run.plan, &run.stored, id, shape), target)
+}
+
+struct Run<'a> {
+    plan: Plan<'a>,
+    stored: Vec<Option<RawArray>>,
+    queue: &'a Queue,
+}
+
+impl<'a> Run<'a> {
+    /// Queues every pass but the root's.
+    fn up_to_root(root: &'a Node, queue: &'a Queue) -> Result<Self> {
+        let plan = Plan::new(root);
+        let mut run = Self { stored: vec![None; plan.0.len()], plan, queue };
+        let mut last_users = None;
+        for id in (0..run.plan.root()).filter(|id| run.plan.0[*id].stored) {
+            run.stored[id] = Some(run.compute(id, UsmKind::Device, Order::LikeInputs)?);
+            let last_users = last_users.get_or_insert_with(|| run.plan.last_users());
+            for finished in run.plan.cone(id).into_iter().filter(|input| last_users[*input] == id) {
+                run.stored[finished] = None;
+            }
+        }
+        Ok(run)
+    }
+
+    fn compute(&self, id: Id, kind: UsmKind, order: Order) -> Result<RawArray> {
+        let node = self.plan.0[id].node;
+        let fused = Fused::new(&self.plan, &self.stored, id, &node.shape);
+        let layout = match order {
+            Order::RowMajor => Layout::row_major(&node.shape)?,
+            Order::LikeInputs => fused.natural_layout(&node.shape)?,
+        };
+        // SAFETY: the pass writes every element, and if it is refused the array is dropped.
+        let result = unsafe { RawArray::uninitialized(self.queue, kind, layout, node.dtype.into())? };
+        run_pass(fused, &result)?;
+        Ok(result)
+    }
+}
+
+type Accesses<'a> = SmallVec<[Access<'a>; 8]>;
+
+/// The inputs must not conflict with `output`.
+fn run_pass(fused: Fused, output: &RawArray) -> Result<()> {
+    let (pass, inputs) = fused.writing(&output.layout);
+    let reads = inputs.iter().filter_map(|input| {
+        Some(Access { allocation: &input.array?.allocation, mode: Mode::Read, version: input.version })
+    });
+    let mut accesses: Accesses = reads.collect();
+    let write = Access::new(
+        &output.allocation,
+        if output.covers_allocation() { Mode::Overwrite } else { Mode::Update },
+    );
+    explain::record_pass(&pass);
+    if dialect(output.queue.device()).is_some() {
+        return launch_stages(&output.queue, &pass, &accesses, write);
+    }
+
+    static ISA: LazyLock<Isa> = LazyLock::new(Isa::best);
+    let address =
+        |array: &RawArray| Ok(memory::device_ptr(&array.allocation)?.as_raw().expose_provenance() as isize);
+    let operands = inputs.iter().map(|input| input.array).chain([Some(output)]);
+    let job = Job {
+        pass,
+        bases: operands.map(|array| array.map_or(Ok(0), address)).collect::<Result<PerOperand>>()?,
+    };
+    accesses.push(write);
+    // SAFETY: the space comes from the layouts of these arrays, which lie within the allocations that
+    // are declared. The output's elements are distinct, and no input conflicts with it.
+    unsafe { run_on_cpu(&output.queue, &mut accesses, job.is_small(), move || job.run(*ISA)) }.map(drop)
+}
+
+/// Launches the kernel of a pass, and then those that reduce its partial results.
+fn launch_stages(queue: &Queue, pass: &Pass, reads: &[Access], write: Access) -> Result<()> {
+    let (Stage { variant, mut words, groups, group_size: [width, height], partials }, kernel) =
+        compile(queue, pass)?;
+    explain::record_launch(queue.device(), &variant, groups, [width, height]);
+    let scratch =
+        partials.iter().flat_map(|partials| partials.dtypes.iter().map(|dtype| (partials.len, dtype.size())));
+    // SAFETY: the launch writes every partial result.
+    let scratch = scratch.map(|(len, size)| unsafe {
+        memory::uninitialized(queue, UsmKind::Device, memory::byte_size(len, size)?)
+    });
+    let scratch: SmallVec<[Allocation; 2]> = scratch.collect::<Result<_>>()?;
+    let table = variant.has_table().then(|| {
+        let host = memory::from_vec(words.drain(..).map(|word| word.bits()).collect());
+        transfer::to_device(queue, UsmKind::Device, &host, queue, 0..host.nbytes())
+    });
+    let table = table.transpose()?;
+
+    let outputs = scratch
+        .iter()
+        .map(|buffer| Access::new(buffer, Mode::Overwrite))
+        .chain(partials.is_none().then_some(write));
+    let mut buffers: Accesses = reads
+        .iter()
+        .copied()
+        .chain(outputs)
+        .chain(table.iter().map(|t| Access::new(t, Mode::Read)))
+        .collect();
+    let grid = Grid { groups: [groups, 1, 1], group_size: [width, height, 1] };
+    // SAFETY: the arguments are in the order that `Stage` documents, and the pass stays within them
+    // for the reasons given in `run_pass`.
+    unsafe { launch(queue, &kernel, &mut buffers, words, grid)? };
+    partials.map_or(Ok(()), |partials| {
+        let reads: Accesses = scratch.iter().map(|buffer| Access::new(buffer, Mode::Read)).collect();
+        launch_stages(queue, &partials.rest, &reads, write)
+    })
+}
+
+fn compile(queue: &Queue, pass: &Pass) -> Result<(Stage, CompiledKernel)> {
+    let (device, limits) = (queue.device(), queue.device().limits());
+    let mut target = Target {
+        max_group_size: limits.max_group_size,
+        // A simulator is there to check the shapes that GPUs run.
+        serial_groups: device.device_type() == DeviceType::Cpu && !device.has(Aspects::EMULATED),
+        max_param_bytes: limits.max_parameter_bytes,
+    };
+    loop {
+        let stage = Stage::new(pass, target);
+        let kernel = CompiledKernel::get(device, &stage.variant, Variant::build)?;
+        // A kernel that needs many registers may run only in smaller groups than the device's largest.
+        let allowed = kernel.max_group_size().max(1);
+        if stage.group_size[0] * stage.group_size[1] <= allowed {
+            return Ok((stage, kernel));
+        }
+        target.max_group_size = allowed;
+    }
+}

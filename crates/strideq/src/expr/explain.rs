@@ -1,0 +1,100 @@
+//! A record of what the planner ran.
+
+use std::cell::RefCell;
+use std::fmt::Write;
+
+use strideq_kernels::gpu::Variant;
+use strideq_kernels::{Pass, Source, Step};
+use strideq_runtime::internal::{Tuple, dialect};
+
+use crate::Device;
+
+#[derive(Default)]
+struct Report {
+    text: String,
+    passes: usize,
+}
+
+thread_local! {
+    static REPORT: RefCell<Option<Report>> = const { RefCell::new(None) };
+}
+
+/// Runs `work`, and describes each pass that it queues from this thread: the loops, the fused
+/// program and, off the native CPU, the generated source. The text is for people, and may change.
+///
+/// ```
+/// use strideq::prelude::*;
+///
+/// let a = Array::<f32>::ones(&Device::best()?.queue(), [4, 4])?;
+/// let (total, report) = strideq::explain(|| (&a * &a + 1.0).sum().item());
+/// assert_eq!(total?, 32.0);
+/// assert!(report.contains("pass 1") && !report.contains("pass 2"));
+/// # Ok::<(), strideq::Error>(())
+/// ```
+pub fn explain<R>(work: impl FnOnce() -> R) -> (R, String) {
+    /// Puts back the report of an enclosing call, on a panic too.
+    struct Outer(Option<Report>);
+
+    impl Drop for Outer {
+        fn drop(&mut self) {
+            REPORT.set(self.0.take());
+        }
+    }
+
+    let _outer = Outer(REPORT.replace(Some(Report::default())));
+    let value = work();
+    (value, REPORT.take().unwrap_or_default().text)
+}
+
+fn record(write: impl FnOnce(&mut Report) -> std::fmt::Result) {
+    // Work may be queued from another thread-local's destructor, when this one is gone.
+    let _ = REPORT.try_with(|report| report.borrow_mut().as_mut().map(write));
+}
+
+pub(super) fn record_pass(Pass { program, scalars, space, reduction }: &Pass) {
+    record(|Report { text, passes }| {
+        *passes += 1;
+        let loops: Vec<String> = space
+            .dims
+            .iter()
+            .map(|dim| format!("{}{}", dim.extent, if dim.reduced { " reduced" } else { "" }))
+            .collect();
+        let strides = |operand: usize| {
+            Tuple(&space.dims.iter().map(|dim| dim.strides[operand]).collect::<Vec<_>>()).to_string()
+        };
+        writeln!(text, "pass {passes}: loops {}", Tuple(&loops))?;
+        for (slot, (step, dtype)) in program.steps.iter().enumerate() {
+            let arguments: Vec<String> = step.arguments().iter().map(|slot| format!("t{slot}")).collect();
+            let operation = match *step {
+                Step::Input(index) => {
+                    let source = if program.inputs[usize::from(index)] == Source::Position {
+                        "position"
+                    } else {
+                        "load"
+                    };
+                    format!("{source} with strides {}", strides(index.into()))
+                }
+                Step::Scalar(index) => {
+                    let value = scalars[usize::from(index)];
+                    value.to_int().map_or_else(|| format!("{:?}", value.to_float()), |int| int.to_string())
+                }
+                Step::Cast(_) => format!("cast({})", arguments.join(", ")),
+                Step::Select(_) => format!("where({})", arguments.join(", ")),
+                Step::Apply(op, _) => format!("{}({})", op.name(), arguments.join(", ")),
+            };
+            writeln!(text, "  t{slot}: {dtype} = {operation}")?;
+        }
+        let result = reduction.map_or(format!("t{}", program.value), |how| {
+            format!("{how:?}(t{})", program.value).to_lowercase()
+        });
+        writeln!(text, "  store {result} with strides {}", strides(space.output()))
+    });
+}
+
+pub(super) fn record_launch(device: &Device, variant: &Variant, groups: usize, [width, height]: [usize; 2]) {
+    record(|Report { text, .. }| {
+        let source =
+            variant.build().ok().zip(dialect(device)).map(|(kernel, dialect)| kernel.source(dialect));
+        writeln!(text, "  launch {groups} groups of {width} x {height}:\n\n{}", source.unwrap_or_default())
+    });
+}

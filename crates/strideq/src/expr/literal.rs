@@ -1,0 +1,87 @@
+//! Numbers that have no dtype of their own.
+
+use std::fmt;
+
+use strideq_ir::Constant;
+use strideq_runtime::ensure;
+
+use crate::{DType, Result, Scalar};
+
+/// A weakly typed number, as a Python number is in NumPy 2: it takes the dtype of the array that it
+/// meets, unless it is of a higher kind.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Literal {
+    /// True or false.
+    Bool(bool),
+    /// An integer. Meeting an integer dtype that cannot hold it is an error.
+    Int(i128),
+    /// A real number.
+    Float(f64),
+}
+
+impl Literal {
+    /// The dtype that it has when it meets no array: `bool`, `int64` or `float64`.
+    pub fn default_dtype(self) -> DType {
+        match self {
+            Self::Bool(_) => DType::Bool,
+            Self::Int(value) if value > i64::MAX.into() => DType::U64,
+            Self::Int(_) => DType::I64,
+            Self::Float(_) => DType::F64,
+        }
+    }
+
+    /// The value of an integer or a bool.
+    pub fn to_int(self) -> Option<i128> {
+        match self {
+            Self::Bool(value) => Some(value.into()),
+            Self::Int(value) => Some(value),
+            Self::Float(_) => None,
+        }
+    }
+
+    /// The nearest `f64`.
+    pub fn to_float(self) -> f64 {
+        match self {
+            Self::Bool(value) => u8::from(value).into(),
+            Self::Int(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+
+    /// The value as a cast would convert it.
+    pub(crate) fn wrapped(self, dtype: DType) -> Constant {
+        self.to_int().map_or_else(
+            || Constant::from_float(dtype, self.to_float()),
+            |int| Constant::from_int(dtype, int),
+        )
+    }
+
+    pub(crate) fn to_constant(self, dtype: DType) -> Result<Constant> {
+        let value = self.wrapped(dtype);
+        let wraps = dtype.is_integer() && self.to_int().is_some_and(|int| value.to_int() != Some(int));
+        ensure!(!wraps, InvalidArgument, "the integer {self} is out of range for {dtype}");
+        Ok(value)
+    }
+}
+
+impl<T: Scalar> From<T> for Literal {
+    fn from(value: T) -> Self {
+        let value = Constant::from(value);
+        match value.to_int() {
+            Some(int) if T::DTYPE == DType::Bool => Self::Bool(int != 0),
+            Some(int) => Self::Int(int),
+            None => Self::Float(value.to_float()),
+        }
+    }
+}
+
+impl fmt::Display for Literal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool(value) => write!(f, "{value}"),
+            Self::Int(value) => write!(f, "{value}"),
+            Self::Float(value) => write!(f, "{value:?}"),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Expressions: the graph that operators build, and the planner that runs it.
+
+mod axes;
+mod dynamic;
+mod execute;
+mod explain;
+mod functions;
+mod fuse;
+mod literal;
+mod node;
+mod operators;
+mod plan;
+mod promote;
+mod reductions;
+mod typed;
+
+pub use axes::{Axes, Keep};
+pub use dynamic::{DynExpr, Function};
+pub(crate) use execute::{Order, assign, evaluate};
+pub use explain::explain;
+pub use literal::Literal;
+pub(crate) use node::{Home, Node, Term};
+pub(crate) use typed::single;
+pub use typed::{Expr, Operand};

@@ -1,0 +1,192 @@
+//! The expression graph. Each node is checked when it is made, and never changes.
+
+use std::sync::Arc;
+
+use smallvec::{SmallVec, smallvec};
+use strideq_ir::Constant;
+use strideq_kernels::{Op, Reduction};
+use strideq_runtime::internal::{Shape, Strides, Tuple, checked_size, raw as memory};
+use strideq_runtime::{ensure, error};
+
+use super::axes::AxisSet;
+use crate::array::RawArray;
+use crate::{Allocation, DType, Queue, Result, UsmKind};
+
+/// A graph, or the first mistake that was made in building it.
+pub(crate) type Term = Result<Arc<Node>>;
+
+type Arguments = SmallVec<[Arc<Node>; 2]>;
+
+/// Where a result is computed and stored.
+#[derive(Clone)]
+pub struct Home {
+    pub(crate) queue: Queue,
+    pub(crate) kind: UsmKind,
+}
+
+pub(crate) enum Kind {
+    /// An array, and the version of its contents when the node was made.
+    Leaf(RawArray, u64),
+    /// One value everywhere.
+    Scalar(Constant),
+    /// The dot product of each index with these strides.
+    Position(Strides),
+    Cast,
+    Select,
+    Apply(Op),
+    Reduce(Reduction, AxisSet),
+}
+
+/// The arguments of an elementwise node broadcast to its shape. If it has elements, so do they.
+pub(crate) struct Node {
+    pub kind: Kind,
+    pub arguments: Arguments,
+    pub dtype: DType,
+    pub shape: Shape,
+    /// Plain numbers have none.
+    pub home: Option<Home>,
+}
+
+impl Node {
+    pub fn leaf(array: RawArray, dtype: DType) -> Arc<Self> {
+        let home = Some(Home { queue: array.queue.clone(), kind: array.allocation.usm_kind() });
+        let (shape, version) = (array.layout.shape.clone(), memory::version(&array.allocation));
+        Arc::new(Self { kind: Kind::Leaf(array, version), arguments: smallvec![], dtype, shape, home })
+    }
+
+    pub fn scalar(value: Constant) -> Arc<Self> {
+        Self::uniform(value, smallvec![], None)
+    }
+
+    fn uniform(value: Constant, shape: Shape, home: Option<Home>) -> Arc<Self> {
+        Arc::new(Self {
+            kind: Kind::Scalar(value),
+            arguments: smallvec![],
+            dtype: value.dtype(),
+            shape,
+            home,
+        })
+    }
+
+    pub fn position(home: Home, shape: &[usize], strides: &[isize]) -> Term {
+        checked_size(shape)?;
+        let kind = Kind::Position(strides.into());
+        Ok(Arc::new(Self {
+            kind,
+            arguments: smallvec![],
+            dtype: DType::I64,
+            shape: shape.into(),
+            home: Some(home),
+        }))
+    }
+
+    pub fn cast(self: Arc<Self>, dtype: DType) -> Arc<Self> {
+        let (shape, home) = (self.shape.clone(), self.home.clone());
+        match self.kind {
+            _ if self.dtype == dtype => self,
+            Kind::Scalar(value) => Self::uniform(value.cast(dtype), shape, home),
+            _ => Arc::new(Self { kind: Kind::Cast, arguments: smallvec![self], dtype, shape, home }),
+        }
+    }
+
+    /// The arguments must have one dtype, in the function's domain.
+    pub fn apply(op: Op, arguments: impl IntoIterator<Item = Arc<Self>>) -> Term {
+        let mut arguments: Arguments = arguments.into_iter().collect();
+        let dtype = arguments[0].dtype;
+        // The kernels read their operands as this dtype, so a slip here would be unsound.
+        assert!(
+            arguments.len() == op.arity()
+                && op.domain().contains(dtype)
+                && arguments.iter().all(|x| x.dtype == dtype)
+        );
+        if op == Op::Pow && arguments[1].as_number().is_some_and(|exponent| exponent.to_float() == 2.0) {
+            arguments.pop();
+            return Self::elementwise(Kind::Apply(Op::Square), arguments, dtype);
+        }
+        Self::elementwise(Kind::Apply(op), arguments, if op.is_predicate() { DType::Bool } else { dtype })
+    }
+
+    /// The two values must have one dtype.
+    pub fn select(condition: Arc<Self>, if_true: Arc<Self>, if_false: Arc<Self>) -> Term {
+        let dtype = if_true.dtype;
+        assert_eq!(dtype, if_false.dtype);
+        Self::elementwise(Kind::Select, smallvec![condition.cast(DType::Bool), if_true, if_false], dtype)
+    }
+
+    fn elementwise(kind: Kind, arguments: Arguments, dtype: DType) -> Term {
+        let (mut shape, mut home) = (arguments[0].shape.clone(), arguments[0].home.clone());
+        for argument in &arguments[1..] {
+            if argument.shape != shape && !argument.shape.is_empty() {
+                shape = broadcast_shapes(&shape, &argument.shape)?;
+            }
+            match (&mut home, &argument.home) {
+                (Some(home), Some(other)) => {
+                    same_queue(&home.queue, &other.queue)?;
+                    home.kind = home.kind.min(other.kind);
+                }
+                (None, other) => home.clone_from(other),
+                (_, None) => {}
+            }
+        }
+        Ok(Arc::new(Self { kind, arguments, dtype, shape, home }))
+    }
+
+    /// A sum or a product must be of numbers. An empty axis gives the reduction's identity.
+    pub fn reduce(self: Arc<Self>, reduction: Reduction, axes: AxisSet) -> Arc<Self> {
+        let (shape, home) = (axes.result_shape(&self.shape), self.home.clone());
+        let dtype = if reduction.finds_position() { DType::I64 } else { self.dtype };
+        if axes.count(&self.shape) == 0 {
+            return Self::uniform(reduction.identity(dtype), shape, home);
+        }
+        Arc::new(Self { kind: Kind::Reduce(reduction, axes), arguments: smallvec![self], dtype, shape, home })
+    }
+
+    pub fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// The value of a plain number.
+    pub fn as_number(&self) -> Option<Constant> {
+        match self.kind {
+            Kind::Scalar(value) if self.home.is_none() => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn reads(&self, allocation: &Allocation) -> bool {
+        let graph = super::plan::Plan::new(self);
+        graph
+            .nodes()
+            .any(|node| matches!(&node.kind, Kind::Leaf(array, _) if array.allocation == *allocation))
+    }
+}
+
+/// Drops a chain of any length without recursion.
+impl Drop for Node {
+    fn drop(&mut self) {
+        let mut orphans = std::mem::take(&mut self.arguments);
+        while let Some(argument) = orphans.pop() {
+            if let Some(mut node) = Arc::into_inner(argument) {
+                orphans.append(&mut node.arguments);
+            }
+        }
+    }
+}
+
+pub(super) fn same_queue(a: &Queue, b: &Queue) -> Result<()> {
+    ensure!(a == b, Placement, "the operands are on {a} and on {b}: move one with `to_queue`");
+    Ok(())
+}
+
+fn broadcast_shapes(a: &[usize], b: &[usize]) -> Result<Shape> {
+    let (mut shape, shorter): (Shape, _) = if a.len() >= b.len() { (a.into(), b) } else { (b.into(), a) };
+    for (extent, &other) in shape.iter_mut().rev().zip(shorter.iter().rev()) {
+        match (*extent, other) {
+            (1, _) => *extent = other,
+            (own, _) if other == own || other == 1 => {}
+            _ => return Err(error!(Shape, "shapes {} and {} do not broadcast together", Tuple(a), Tuple(b))),
+        }
+    }
+    checked_size(&shape)?;
+    Ok(shape)
+}

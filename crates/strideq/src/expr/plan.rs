@@ -1,0 +1,168 @@
+//! Deciding which nodes of a graph are stored. Every other node is fused into the passes that use it.
+//!
+//! A node is stored if it is:
+//!
+//! - a reduction;
+//! - computed and much smaller than a user, which would otherwise recompute it for each repeat;
+//! - in the way of a pass that would outgrow [`MAX_STEPS`] or [`MAX_INPUTS`].
+
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::node::{Kind, Node};
+
+/// The nodes in one pass. More would only make a driver's compiler slow.
+const MAX_STEPS: usize = 256;
+
+/// The arrays that one pass reads. Every device takes this many pointers.
+const MAX_INPUTS: usize = 24;
+
+/// How often a computed node is repeated, over how many points, before it is worth a pass of its own.
+const MANY_REPEATS: usize = 8;
+const MANY_POINTS: usize = 1 << 16;
+
+/// The position of an entry in its plan.
+pub(super) type Id = usize;
+
+/// One distinct subexpression.
+#[derive(Clone)]
+pub(super) struct Entry<'a> {
+    pub node: &'a Node,
+    pub arguments: SmallVec<[Id; 3]>,
+    pub stored: bool,
+}
+
+/// A graph without repeats, each entry after its arguments, and the root last.
+pub(super) struct Plan<'a>(pub Vec<Entry<'a>>);
+
+impl<'a> Plan<'a> {
+    pub fn new(root: &'a Node) -> Self {
+        let mut plan = Self(Vec::new());
+        let mut visited: FxHashMap<*const Node, Id> = FxHashMap::default();
+        #[expect(clippy::mutable_key_type, reason = "an allocation is hashed by its address")]
+        let mut distinct: FxHashMap<Entry, Id> = FxHashMap::default();
+        let mut stack: SmallVec<[&Node; 16]> = SmallVec::from_slice(&[root]);
+        while let Some(&node) = stack.last() {
+            let id_of = |argument: &Node| visited.get(&std::ptr::from_ref(argument)).copied();
+            if let Some(unvisited) = node.arguments.iter().find(|argument| id_of(argument).is_none()) {
+                stack.push(unvisited);
+                continue;
+            }
+            let arguments = node.arguments.iter().filter_map(|argument| id_of(argument)).collect();
+            let entry = Entry { node, arguments, stored: matches!(node.kind, Kind::Reduce(..)) };
+            let id = *distinct.entry(entry).or_insert_with_key(|entry| {
+                plan.0.push(entry.clone());
+                plan.0.len() - 1
+            });
+            visited.insert(node, id);
+            stack.pop();
+        }
+        plan.store_repeated();
+        if plan.0.len() > MAX_INPUTS {
+            plan.store_to_fit();
+        }
+        plan
+    }
+
+    pub fn root(&self) -> Id {
+        self.0.len() - 1
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &'a Node> {
+        self.0.iter().map(|entry| entry.node)
+    }
+
+    /// Whether a pass that uses the entry computes it.
+    pub fn is_fused(&self, id: Id) -> bool {
+        !self.0[id].stored && !self.0[id].arguments.is_empty()
+    }
+
+    /// The entries that the pass for `id` computes or reads, in order, without `id` itself.
+    pub fn cone(&self, id: Id) -> Vec<Id> {
+        let mut members = FxHashSet::default();
+        let mut stack: SmallVec<[Id; 16]> = self.0[id].arguments[..].into();
+        while let Some(member) = stack.pop() {
+            if members.insert(member) && self.is_fused(member) {
+                stack.extend_from_slice(&self.0[member].arguments);
+            }
+        }
+        let mut members: Vec<Id> = members.into_iter().collect();
+        members.sort_unstable();
+        members
+    }
+
+    /// For each entry, the last stored one or the root whose pass needs it.
+    pub fn last_users(&self) -> Vec<Id> {
+        let mut last = vec![0; self.0.len()];
+        for (id, entry) in self.0.iter().enumerate().rev() {
+            let pass = if entry.stored || id == self.root() { id } else { last[id] };
+            entry.arguments.iter().for_each(|argument| last[*argument] = pass.max(last[*argument]));
+        }
+        last
+    }
+
+    fn store_repeated(&mut self) {
+        for id in 0..self.0.len() {
+            let points = self.0[id].node.size();
+            for argument in self.0[id].arguments.clone() {
+                if points >= MANY_POINTS
+                    && self.is_fused(argument)
+                    && self.0[argument].node.size() <= points / MANY_REPEATS
+                {
+                    self.0[argument].stored = true;
+                }
+            }
+        }
+    }
+
+    /// Each cone is bounded by those of its arguments, so this takes linear time.
+    fn store_to_fit(&mut self) {
+        for id in 0..self.0.len() {
+            while !self.fits(&self.cone(id)) {
+                let fused = self.0[id].arguments.iter().copied().filter(|argument| self.is_fused(*argument));
+                let Some(largest) = fused.max_by_key(|argument| self.cone(*argument).len()) else { break };
+                self.0[largest].stored = true;
+            }
+        }
+    }
+
+    fn fits(&self, cone: &[Id]) -> bool {
+        let is_input = |id: &&Id| !self.is_fused(**id) && !matches!(self.0[**id].node.kind, Kind::Scalar(_));
+        cone.len() < MAX_STEPS && cone.iter().filter(is_input).count() <= MAX_INPUTS
+    }
+}
+
+/// Entries are equal if they compute the same values.
+impl PartialEq for Entry<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        let (a, b) = (self.node, other.node);
+        let same_operation = match (&a.kind, &b.kind) {
+            (Kind::Leaf(a, a_version), Kind::Leaf(b, b_version)) => {
+                a.allocation == b.allocation && a.layout == b.layout && a_version == b_version
+            }
+            (Kind::Scalar(a), Kind::Scalar(b)) => a == b,
+            (Kind::Position(a), Kind::Position(b)) => a == b,
+            (Kind::Cast, Kind::Cast) | (Kind::Select, Kind::Select) => true,
+            (Kind::Apply(a), Kind::Apply(b)) => a == b,
+            (Kind::Reduce(a, a_axes), Kind::Reduce(b, b_axes)) => a == b && a_axes == b_axes,
+            _ => false,
+        };
+        same_operation && self.arguments == other.arguments && a.dtype == b.dtype && a.shape == b.shape
+    }
+}
+
+impl Eq for Entry<'_> {}
+
+impl Hash for Entry<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.arguments.hash(state);
+        match &self.node.kind {
+            Kind::Leaf(array, _) => (&array.allocation, array.layout.offset).hash(state),
+            Kind::Scalar(value) => value.hash(state),
+            Kind::Apply(op) => op.hash(state),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The reducing methods of arrays and expressions.
+
+use std::sync::Arc;
+
+use strideq_ir::Constant;
+use strideq_kernels::{Op, Reduction};
+use strideq_runtime::ensure;
+use strideq_runtime::internal::Tuple;
+
+use super::axes::AxisSet;
+use super::typed::private::IntoExpr;
+use super::{Axes, DynExpr, Expr, Node, Term};
+use crate::{Array, DType, DTypeKind, DynArray, Float, Scalar};
+
+fn widened(x: Arc<Node>) -> Arc<Node> {
+    match x.dtype.kind() {
+        DTypeKind::Bool | DTypeKind::Signed => x.cast(DType::I64),
+        DTypeKind::Unsigned => x.cast(DType::U64),
+        _ => x,
+    }
+}
+
+fn sum(x: Arc<Node>, axes: AxisSet) -> Term {
+    Ok(widened(x).reduce(Reduction::Sum, axes))
+}
+
+fn prod(x: Arc<Node>, axes: AxisSet) -> Term {
+    Ok(widened(x).reduce(Reduction::Product, axes))
+}
+
+fn extreme(x: Arc<Node>, axes: AxisSet, reduction: Reduction) -> Term {
+    let shape = &x.shape;
+    ensure!(
+        axes.count(shape) > 0,
+        Shape,
+        "an empty axis of shape {} has no least or greatest element",
+        Tuple(shape)
+    );
+    Ok(x.reduce(reduction, axes))
+}
+
+fn logical(x: Arc<Node>, axes: AxisSet, reduction: Reduction) -> Term {
+    Ok(x.cast(DType::Bool).reduce(reduction, axes))
+}
+
+fn count_nonzero(x: Arc<Node>, axes: AxisSet) -> Term {
+    sum(x.cast(DType::Bool), axes)
+}
+
+fn floating(x: Arc<Node>) -> Arc<Node> {
+    if x.dtype.is_float() { x } else { x.cast(DType::F64) }
+}
+
+/// The sum divided by `correction` less than the number of terms.
+fn corrected_mean(x: Arc<Node>, axes: AxisSet, correction: f64) -> Term {
+    let divisor = (axes.count(&x.shape) as f64 - correction).max(0.0);
+    let divisor = Node::scalar(Constant::from_float(x.dtype, divisor));
+    Node::apply(Op::Divide, [sum(x, axes)?, divisor])
+}
+
+fn mean(x: Arc<Node>, axes: AxisSet) -> Term {
+    corrected_mean(floating(x), axes, 0.0)
+}
+
+/// Two passes, since the one-pass formula cancels when the mean is large.
+fn var(x: Arc<Node>, axes: AxisSet, correction: f64) -> Term {
+    let x = floating(x);
+    let deviation = Node::apply(Op::Subtract, [x.clone(), mean(x, axes.kept())?])?;
+    corrected_mean(Node::apply(Op::Square, [deviation])?, axes, correction)
+}
+
+fn std(x: Arc<Node>, axes: AxisSet, correction: f64) -> Term {
+    Node::apply(Op::Sqrt, [var(x, axes, correction)?])
+}
+
+fn over(term: Term, axes: impl Axes, reduce: impl FnOnce(Arc<Node>, AxisSet) -> Term) -> Term {
+    let node = term?;
+    let axes = axes.resolve(node.shape.len())?;
+    reduce(node, axes)
+}
+
+macro_rules! reductions {
+    ($then:ident) => {
+        $then! {
+            /// The sum, with the accuracy of pairwise summation. Integers are widened to 64 bits, and wrap.
+            sum sum_axis(): Scalar -> T::Sum = sum();
+            /// The product. Integers are widened to 64 bits, and wrap.
+            prod prod_axis(): Scalar -> T::Sum = prod();
+            /// The least element, or NaN if there is one. An empty axis is an error.
+            min min_axis(): Scalar -> T = extreme(Reduction::Min);
+            /// The greatest element, or NaN if there is one. An empty axis is an error.
+            max max_axis(): Scalar -> T = extreme(Reduction::Max);
+            /// The first position of the least element or of a NaN, in row-major order over the reduced axes.
+            argmin argmin_axis(): Scalar -> i64 = extreme(Reduction::ArgMin);
+            /// The first position of the greatest element or of a NaN, in row-major order over the reduced axes.
+            argmax argmax_axis(): Scalar -> i64 = extreme(Reduction::ArgMax);
+            /// Whether no element is zero or false.
+            all all_axis(): Scalar -> bool = logical(Reduction::Min);
+            /// Whether some element is neither zero nor false.
+            any any_axis(): Scalar -> bool = logical(Reduction::Max);
+            /// The number of elements that are neither zero nor false.
+            count_nonzero count_nonzero_axis(): Scalar -> i64 = count_nonzero();
+            /// The arithmetic mean.
+            mean mean_axis(): Float -> T = mean();
+            /// The variance, with `n - correction` as the divisor: 0 for a population, 1 for a sample.
+            var var_axis(correction): Float -> T = var(correction);
+            /// The standard deviation, with `n - correction` as the divisor: 0 for a population, 1 for a sample.
+            std std_axis(correction): Float -> T = std(correction);
+        }
+    };
+}
+
+macro_rules! typed_methods {
+    ($($(#[$doc:meta])* $all:ident $some:ident($($extra:ident)?): $domain:ident -> $result:ty = $build:ident($($with:expr)?);)*) => {$(
+        $(#[$doc])*
+        pub fn $all(&self $(, $extra: f64)?) -> Expr<$result> where T: $domain {
+            self.$some(.. $(, $extra)?)
+        }
+
+        #[doc = concat!("[`", stringify!($all), "`](Self::", stringify!($all), ") over some [`Axes`].")]
+        pub fn $some(&self, axes: impl Axes $(, $extra: f64)?) -> Expr<$result> where T: $domain {
+            Expr::wrap(over(IntoExpr::<T>::into_expr(self).term, axes, |x, axes| $build(x, axes $(, $with)?)))
+        }
+    )*};
+}
+
+macro_rules! dynamic_methods {
+    ($($(#[$doc:meta])* $all:ident $some:ident($($extra:ident)?): $domain:ident -> $result:ty = $build:ident($($with:expr)?);)*) => {$(
+        $(#[$doc])*
+        pub fn $all(&self $(, $extra: f64)?) -> DynExpr {
+            self.$some(.. $(, $extra)?)
+        }
+
+        #[doc = concat!("[`", stringify!($all), "`](Self::", stringify!($all), ") over some [`Axes`].")]
+        pub fn $some(&self, axes: impl Axes $(, $extra: f64)?) -> DynExpr {
+            DynExpr::wrap(over(DynExpr::from(self).term(), axes, |x, axes| $build(x, axes $(, $with)?)))
+        }
+    )*};
+}
+
+/// Reductions. Each gives the same bits on every run on one device.
+impl<T: Scalar> Array<T> {
+    reductions!(typed_methods);
+}
+
+/// Reductions. The elementwise work before one is fused into it.
+impl<T: Scalar> Expr<T> {
+    reductions!(typed_methods);
+}
+
+/// Reductions. The mean and variance of integers are `float64`.
+impl DynArray {
+    reductions!(dynamic_methods);
+}
+
+/// Reductions. The mean and variance of integers are `float64`.
+impl DynExpr {
+    reductions!(dynamic_methods);
+}
