@@ -1,0 +1,107 @@
+//! `strideq eval`
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap_lex::OsStrExt;
+use strideq::{Device, DynArray, Queue};
+
+use crate::Failure;
+use crate::language::{self, Program};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The device, such as cpu, gpu, cuda:1 or opencl:pocl [default: STRIDEQ_DEVICE, else a GPU, else the CPU]
+    #[arg(long, value_name = "SELECTOR")]
+    device: Option<String>,
+    /// Write the result to a .npy file, whole or not at all, and do not print it
+    #[arg(short, long, value_name = "OUT.npy")]
+    output: Option<PathBuf>,
+    /// Run N more times, and print best_seconds=<number> to standard error
+    #[arg(long, value_name = "N")]
+    time: Option<NonZeroUsize>,
+    /// Print the passes that the planner chose and, off the CPU, their source
+    #[arg(long)]
+    explain: bool,
+    /// Python statements over the Array API's names, of which the last is an expression
+    program: String,
+    /// A .npy file, a .npz with one array, or FILE.npz:member
+    #[arg(value_name = "NAME=FILE", value_parser = OsStringValueParser::new().try_map(Input::parse))]
+    inputs: Vec<Input>,
+}
+
+#[derive(Clone)]
+struct Input {
+    name: String,
+    path: PathBuf,
+}
+
+impl Input {
+    fn parse(argument: OsString) -> Result<Self, &'static str> {
+        let (name, path) = argument.split_once("=").ok_or("expected NAME=FILE")?;
+        let name =
+            name.to_str().filter(|name| language::is_name(name)).ok_or("NAME must be a Python identifier")?;
+        Ok(Self { name: name.to_owned(), path: path.into() })
+    }
+
+    fn load(&self, queue: &Queue) -> strideq::Result<DynArray> {
+        // A colon may also be part of a file's name, or follow a drive letter.
+        let parts = self.path.to_str().filter(|_| !self.path.exists()).and_then(|path| path.rsplit_once(':'));
+        match parts.filter(|(archive, _)| Path::new(archive).is_file()) {
+            Some((archive, member)) => strideq::io::load_member(queue, archive, member),
+            None => strideq::io::load(queue, &self.path),
+        }
+    }
+}
+
+pub fn run(options: &Options, out: &mut impl Write) -> Result<(), Failure> {
+    let program = Program::parse(&options.program)?;
+    let queue = options.device.as_deref().map_or_else(Device::best, Device::select)?.queue();
+    let mut inputs: Vec<(&str, DynArray)> = Vec::new();
+    for input in &options.inputs {
+        if inputs.iter().any(|(name, _)| *name == input.name) {
+            return Err(format!("two inputs are called `{}`", input.name).into());
+        }
+        inputs.push((&input.name, input.load(&queue)?));
+    }
+
+    // Each run must see the inputs as they were loaded.
+    let needs_copies = options.time.is_some() && program.may_write();
+    let run_once = || -> Result<(DynArray, Duration), Failure> {
+        let prepare = |array: &DynArray| {
+            if needs_copies { strideq::DynExpr::from(array).eval() } else { Ok(array.view()) }
+        };
+        let inputs = inputs
+            .iter()
+            .map(|(name, array)| Ok((*name, prepare(array)?)))
+            .collect::<strideq::Result<_>>()?;
+        queue.wait()?;
+        let start = Instant::now();
+        let result = program.run(&queue, inputs)?;
+        queue.wait()?;
+        Ok((result, start.elapsed()))
+    };
+    let (first, report) =
+        if options.explain { strideq::explain(run_once) } else { (run_once(), String::new()) };
+    write!(out, "{report}")?;
+    let (mut result, _) = first?;
+    if let Some(runs) = options.time {
+        let mut best = Duration::MAX;
+        for _ in 0..runs.get() {
+            drop(result);
+            let elapsed;
+            (result, elapsed) = run_once()?;
+            best = best.min(elapsed);
+        }
+        writeln!(io::stderr(), "best_seconds={:.9}", best.as_secs_f64())?;
+    }
+    match &options.output {
+        Some(path) => strideq::io::save(path, result)?,
+        None => writeln!(out, "{result}")?,
+    }
+    Ok(())
+}

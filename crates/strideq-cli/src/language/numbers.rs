@@ -1,0 +1,87 @@
+//! Python's arithmetic on plain numbers, whose results stay weakly typed.
+
+use std::cmp::Ordering;
+
+use strideq::Literal;
+
+use super::{Mistake, Result};
+
+fn undefined(symbol: &str, why: &str) -> Mistake {
+    Mistake::new(format!("`{symbol}` {why}"))
+}
+
+pub fn unary(symbol: &str, x: Literal) -> Result<Literal> {
+    match (symbol, x.to_int()) {
+        ("~", Some(x)) => Ok(Literal::Int(!x)),
+        ("~", None) => Err(undefined(symbol, "is not defined for floats")),
+        ("-", None) => Ok(Literal::Float(-x.to_float())),
+        (_, None) => Ok(x),
+        (_, Some(_)) => binary(symbol, Literal::Int(0), x),
+    }
+}
+
+pub fn binary(symbol: &str, x: Literal, y: Literal) -> Result<Literal> {
+    let integers = x.to_int().zip(y.to_int());
+    let order = integers.map_or_else(|| x.to_float().partial_cmp(&y.to_float()), |(x, y)| Some(x.cmp(&y)));
+    let holds = |test: fn(Ordering) -> bool| Ok(Literal::Bool(order.is_some_and(test)));
+    match (symbol, integers) {
+        ("<", _) => holds(Ordering::is_lt),
+        ("<=", _) => holds(Ordering::is_le),
+        (">", _) => holds(Ordering::is_gt),
+        (">=", _) => holds(Ordering::is_ge),
+        ("==", _) => holds(Ordering::is_eq),
+        ("!=", _) => Ok(Literal::Bool(order != Some(Ordering::Equal))),
+        ("/" | "//" | "%", _) if y.to_float() == 0.0 => {
+            Err(undefined(symbol, "divides a plain number by zero"))
+        }
+        ("/", _) | ("**", Some((_, ..0))) | (_, None) => {
+            on_floats(symbol, x.to_float(), y.to_float()).map(Literal::Float)
+        }
+        (_, Some((a, b))) => {
+            let result = on_integers(symbol, a, b)
+                .ok_or_else(|| undefined(symbol, &format!("is out of range for {x} and {y}")))?;
+            let stays_bool = matches!((symbol, x, y), ("&" | "|" | "^", Literal::Bool(_), Literal::Bool(_)));
+            Ok(if stays_bool { Literal::Bool(result != 0) } else { Literal::Int(result) })
+        }
+    }
+}
+
+fn on_integers(symbol: &str, x: i128, y: i128) -> Option<i128> {
+    let remainder =
+        || x.checked_rem(y).map(|rest| if rest != 0 && (rest < 0) != (y < 0) { rest + y } else { rest });
+    match symbol {
+        "+" => x.checked_add(y),
+        "-" => x.checked_sub(y),
+        "*" => x.checked_mul(y),
+        "//" => x.checked_sub(remainder()?)?.checked_div(y),
+        "%" => remainder(),
+        "**" => x.checked_pow(y.try_into().ok()?),
+        "<<" => x.checked_mul(2i128.checked_pow(y.try_into().ok()?)?),
+        ">>" => (y >= 0).then(|| x >> y.min(127)),
+        "&" => Some(x & y),
+        "|" => Some(x | y),
+        "^" => Some(x ^ y),
+        _ => None,
+    }
+}
+
+fn on_floats(symbol: &str, x: f64, y: f64) -> Result<f64> {
+    let rest = x % y;
+    let overshot = rest != 0.0 && (rest < 0.0) != (y < 0.0);
+    Ok(match symbol {
+        "+" => x + y,
+        "-" => x - y,
+        "*" => x * y,
+        "/" => x / y,
+        "//" => ((x - rest) / y).round() - f64::from(u8::from(overshot)),
+        "%" => {
+            if overshot {
+                rest + y
+            } else {
+                rest.copysign(y)
+            }
+        }
+        "**" => x.powf(y),
+        _ => return Err(undefined(symbol, "is not defined for floats")),
+    })
+}

@@ -1,0 +1,201 @@
+//! What expressions evaluate to, and conversions to what the library takes.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use strideq::{Allocation, DType, DynArray, DynExpr, Literal, Queue, Subscript};
+
+use super::{Mistake, Result};
+
+/// The deepest that tuples and lists may nest, which is also the most axes that an array has.
+const MAX_NESTING: usize = 64;
+
+#[derive(Clone)]
+pub enum Value {
+    None,
+    Number(Literal),
+    Text(Rc<str>),
+    DType(DType),
+    /// A slice or an ellipsis.
+    Subscript(Subscript),
+    Sequence(Rc<Sequence>),
+    /// Shared, as a Python object is, so that every name for it sees it evaluated and written.
+    Array(Rc<RefCell<Lazy>>),
+}
+
+pub struct Sequence {
+    pub items: Vec<Value>,
+    pub is_tuple: bool,
+    nesting: usize,
+}
+
+pub enum Lazy {
+    /// It will fuse into whatever uses it.
+    Pending(DynExpr),
+    Stored(DynArray),
+}
+
+impl Lazy {
+    fn store(&mut self) -> Result<DynArray> {
+        let array = match self {
+            Self::Pending(expr) => expr.eval()?,
+            Self::Stored(array) => return Ok(array.view()),
+        };
+        *self = Self::Stored(array.view());
+        Ok(array)
+    }
+
+    /// Evaluates it now if a write to `allocation` would change it.
+    pub fn detach_from(&mut self, allocation: &Allocation) -> Result<()> {
+        if matches!(self, Self::Pending(expr) if expr.reads(allocation)) {
+            self.store()?;
+        }
+        Ok(())
+    }
+}
+
+impl From<DynArray> for Value {
+    fn from(array: DynArray) -> Self {
+        Self::Array(Rc::new(RefCell::new(Lazy::Stored(array))))
+    }
+}
+
+impl Value {
+    /// Reports a mistake in `expr` now, while its place in the program is known.
+    pub fn pending(expr: DynExpr) -> Result<Self> {
+        expr.dtype()?;
+        Ok(Self::Array(Rc::new(RefCell::new(Lazy::Pending(expr)))))
+    }
+
+    pub fn sequence(items: Vec<Self>, is_tuple: bool) -> Result<Self> {
+        let inner = items.iter().map(|item| if let Self::Sequence(inner) = item { inner.nesting } else { 0 });
+        let nesting = 1 + inner.max().unwrap_or(0);
+        if nesting > MAX_NESTING {
+            return Err(Mistake::new(format!("lists nest deeper than the limit of {MAX_NESTING}")));
+        }
+        Ok(Self::Sequence(Rc::new(Sequence { items, is_tuple, nesting })))
+    }
+
+    pub fn expected(&self, wanted: &str) -> Mistake {
+        let found = match self {
+            Self::None => "None".to_owned(),
+            Self::Number(number) => number.to_string(),
+            Self::Text(text) => format!("the string {text:?}"),
+            Self::DType(dtype) => format!("the dtype {dtype}"),
+            Self::Subscript(_) => "a slice".to_owned(),
+            Self::Sequence(sequence) => if sequence.is_tuple { "a tuple" } else { "a list" }.to_owned(),
+            Self::Array(_) => "an array".to_owned(),
+        };
+        Mistake::new(format!("expected {wanted}, found {found}"))
+    }
+
+    /// The value as an operand. A number stays weakly typed.
+    pub fn to_expr(&self, queue: &Queue) -> Result<DynExpr> {
+        Ok(match self {
+            Self::Number(number) => (*number).into(),
+            Self::Array(lazy) => match &*lazy.borrow() {
+                Lazy::Pending(expr) => expr.clone(),
+                Lazy::Stored(array) => array.into(),
+            },
+            _ => self.to_array(queue)?.into(),
+        })
+    }
+
+    /// The value as an operand that brings a queue, as one in each call must.
+    pub fn to_array_expr(&self, queue: &Queue) -> Result<DynExpr> {
+        if let Self::Number(_) = self { Ok(self.to_array(queue)?.into()) } else { self.to_expr(queue) }
+    }
+
+    /// The value in memory.
+    pub fn to_array(&self, queue: &Queue) -> Result<DynArray> {
+        match self {
+            Self::Array(lazy) => lazy.borrow_mut().store(),
+            _ => self.numbers_to_array(queue, None),
+        }
+    }
+
+    /// An array from a number or from nested lists of numbers.
+    pub fn numbers_to_array(&self, queue: &Queue, dtype: Option<DType>) -> Result<DynArray> {
+        let (mut shape, mut level) = (Vec::new(), vec![self]);
+        while let Some(Self::Sequence(first)) = level.first() {
+            let len = first.items.len();
+            let mut next = Vec::new();
+            next.try_reserve_exact(level.len().saturating_mul(len))
+                .map_err(|_| Mistake::new("the list is too large"))?;
+            for value in level {
+                match value {
+                    Self::Sequence(row) if row.items.len() == len => next.extend(&row.items),
+                    _ => {
+                        return Err(Mistake::new(format!(
+                            "the list is ragged: not every row on axis {} has {len} items",
+                            shape.len()
+                        )));
+                    }
+                }
+            }
+            shape.push(len);
+            level = next;
+        }
+        let numbers = level.into_iter().map(Self::to_number).collect::<Result<Vec<_>>>()?;
+        let inferred = || numbers.iter().map(|number| number.default_dtype()).reduce(DType::promote);
+        Ok(DynArray::from_literals(queue, shape, &numbers, dtype.or_else(inferred).unwrap_or(DType::F64))?)
+    }
+
+    pub fn to_number(&self) -> Result<Literal> {
+        if let Self::Number(number) = self { Ok(*number) } else { Err(self.expected("a number")) }
+    }
+
+    pub fn to_bool(&self) -> Result<bool> {
+        self.to_number()
+            .ok()
+            .and_then(Literal::to_int)
+            .map(|int| int != 0)
+            .ok_or_else(|| self.expected("True or False"))
+    }
+
+    /// Saturates, as the ends of a slice do.
+    pub fn to_int(&self) -> Result<isize> {
+        match self {
+            Self::Number(Literal::Int(int)) => {
+                Ok((*int).clamp(isize::MIN as i128, isize::MAX as i128) as isize)
+            }
+            _ => Err(self.expected("an integer")),
+        }
+    }
+
+    pub fn to_size(&self) -> Result<usize> {
+        self.to_int()?.try_into().map_err(|_| self.expected("a size that is not negative"))
+    }
+
+    /// One item, or each of a sequence.
+    pub fn to_each<T>(&self, convert: fn(&Self) -> Result<T>) -> Result<Vec<T>> {
+        match self {
+            Self::Sequence(sequence) => sequence.items.iter().map(convert).collect(),
+            _ => Ok(vec![convert(self)?]),
+        }
+    }
+
+    pub fn to_dtype(&self) -> Result<DType> {
+        match self {
+            Self::DType(dtype) => Some(*dtype),
+            Self::Text(name) => DType::ALL.iter().copied().find(|dtype| dtype.name() == &**name),
+            _ => None,
+        }
+        .ok_or_else(|| self.expected("a dtype such as float32"))
+    }
+
+    pub fn to_subscripts(&self) -> Result<Vec<Subscript>> {
+        let one = |value: &Self| match value {
+            Self::None => Ok(Subscript::NewAxis),
+            Self::Subscript(subscript) => Ok(*subscript),
+            Self::Array(_) | Self::Sequence(_) => {
+                Err(Mistake::new("indexing by arrays, lists or masks is not supported"))
+            }
+            _ => value.to_int().map(Subscript::At),
+        };
+        match self {
+            Self::Sequence(sequence) if sequence.is_tuple => self.to_each(one),
+            _ => Ok(vec![one(self)?]),
+        }
+    }
+}
