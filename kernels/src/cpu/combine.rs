@@ -67,14 +67,20 @@ unsafe fn fold_row<O: Operator>(row: *const u8, width: usize) -> O::Value {
                 }
                 done += TOTALS;
             }
-            // Hiding the totals keeps the compiler from shaping the loop above after this narrow end.
-            let mut totals = std::hint::black_box(totals);
-            for half in [16, 8, 4, 2, 1] {
-                for lane in 0..half {
-                    totals[lane] = O::combine(totals[lane], totals[lane + half]);
-                }
+            let mut eight = [total; 8];
+            for (lane, total) in eight.iter_mut().enumerate() {
+                let (low, high) = (
+                    O::combine(totals[lane], totals[lane + 16]),
+                    O::combine(totals[lane + 8], totals[lane + 24]),
+                );
+                *total = O::combine(low, high);
             }
-            total = totals[0];
+            // Hiding these keeps the compiler from shaping the loops above after this narrow end.
+            let [a, b, c, d, e, f, g, h] = std::hint::black_box(eight);
+            total = O::combine(
+                O::combine(O::combine(a, e), O::combine(c, g)),
+                O::combine(O::combine(b, f), O::combine(d, h)),
+            );
         }
         for index in done..width {
             total = O::combine(total, load(row, index));

@@ -181,6 +181,9 @@ impl<'a> Interpreter<'a> {
             slots[usize::from(instruction.slot)] = match instruction.action {
                 Action::Load { operand, in_place, gather } => {
                     let block = self.tiling.block(tile, operand, cols);
+                    if in_place.is_some() {
+                        block.prefetch_next();
+                    }
                     if in_place.is_some_and(|size| block.is_dense(size)) {
                         block.pointer()
                     } else {
