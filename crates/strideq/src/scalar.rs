@@ -8,10 +8,7 @@ use crate::Element;
 use crate::sealed::Sealed;
 
 /// `bool`, an integer of 8 to 64 bits, `f32` or `f64`. `T::DTYPE` is its [`DType`](crate::DType).
-pub trait Scalar: Element + Primitive + Default + Debug + Display + Sealed {
-    /// The type of a sum or product: `i64` for `bool` and signed integers, `u64` for unsigned ones.
-    type Sum: Number;
-}
+pub trait Scalar: Element + Primitive + Default + Debug + Display + Sealed {}
 
 /// An integer or a float.
 pub trait Number: Scalar {}
@@ -20,7 +17,7 @@ pub trait Number: Scalar {}
 pub trait Integer: Number + Bitwise {}
 
 /// `f32` or `f64`.
-pub trait Float: Number + Scalar<Sum = Self> {}
+pub trait Float: Number {}
 
 /// An integer or `bool`.
 pub trait Bitwise: Scalar {}
@@ -29,12 +26,9 @@ pub trait Bitwise: Scalar {}
 pub trait Logical: Bitwise {}
 
 macro_rules! scalars {
-    ($($($rust:ty),* => $sum:ty: $groups:tt;)*) => {$($(
+    ($($($rust:ty),* => $groups:tt;)*) => {$($(
         impl Sealed for $rust {}
-
-        impl Scalar for $rust {
-            type Sum = $sum;
-        }
+        impl Scalar for $rust {}
 
         scalars!(@groups $rust $groups);
     )*)*};
@@ -42,9 +36,9 @@ macro_rules! scalars {
 }
 
 scalars! {
-    bool => i64: [Bitwise, Logical];
-    i8, i16, i32, i64 => i64: [Number, Integer, Bitwise];
-    u8, u16, u32, u64 => u64: [Number, Integer, Bitwise];
-    f32 => f32: [Number, Float];
-    f64 => f64: [Number, Float];
+    bool => [Bitwise, Logical];
+    i8, i16, i32, i64 => [Number, Integer, Bitwise];
+    u8, u16, u32, u64 => [Number, Integer, Bitwise];
+    f32 => [Number, Float];
+    f64 => [Number, Float];
 }

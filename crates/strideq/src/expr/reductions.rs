@@ -10,8 +10,9 @@ use strideq_runtime::internal::Tuple;
 use super::axes::AxisSet;
 use super::typed::private::IntoExpr;
 use super::{Axes, DynExpr, Expr, Node, Term};
-use crate::{Array, DType, DTypeKind, DynArray, Float, Scalar};
+use crate::{Array, DType, DTypeKind, DynArray, Float, Number, Scalar};
 
+/// The dtype in which NumPy sums and multiplies.
 fn widened(x: Arc<Node>) -> Arc<Node> {
     match x.dtype.kind() {
         DTypeKind::Bool | DTypeKind::Signed => x.cast(DType::I64),
@@ -20,12 +21,13 @@ fn widened(x: Arc<Node>) -> Arc<Node> {
     }
 }
 
-fn sum(x: Arc<Node>, axes: AxisSet) -> Term {
-    Ok(widened(x).reduce(Reduction::Sum, axes))
+/// The dtype in which NumPy averages.
+fn floating(x: Arc<Node>) -> Arc<Node> {
+    if x.dtype.is_float() { x } else { x.cast(DType::F64) }
 }
 
-fn prod(x: Arc<Node>, axes: AxisSet) -> Term {
-    Ok(widened(x).reduce(Reduction::Product, axes))
+fn total(x: Arc<Node>, axes: AxisSet, reduction: Reduction) -> Term {
+    Ok(x.reduce(reduction, axes))
 }
 
 fn extreme(x: Arc<Node>, axes: AxisSet, reduction: Reduction) -> Term {
@@ -44,29 +46,20 @@ fn logical(x: Arc<Node>, axes: AxisSet, reduction: Reduction) -> Term {
 }
 
 fn count_nonzero(x: Arc<Node>, axes: AxisSet) -> Term {
-    sum(x.cast(DType::Bool), axes)
-}
-
-fn floating(x: Arc<Node>) -> Arc<Node> {
-    if x.dtype.is_float() { x } else { x.cast(DType::F64) }
+    total(widened(x.cast(DType::Bool)), axes, Reduction::Sum)
 }
 
 /// The sum divided by `correction` less than the number of terms.
-fn corrected_mean(x: Arc<Node>, axes: AxisSet, correction: f64) -> Term {
+fn mean(x: Arc<Node>, axes: AxisSet, correction: f64) -> Term {
     let divisor = (axes.count(&x.shape) as f64 - correction).max(0.0);
     let divisor = Node::scalar(Constant::from_float(x.dtype, divisor));
-    Node::apply(Op::Divide, [sum(x, axes)?, divisor])
-}
-
-fn mean(x: Arc<Node>, axes: AxisSet) -> Term {
-    corrected_mean(floating(x), axes, 0.0)
+    Node::apply(Op::Divide, [x.reduce(Reduction::Sum, axes), divisor])
 }
 
 /// Two passes, since the one-pass formula cancels when the mean is large.
 fn var(x: Arc<Node>, axes: AxisSet, correction: f64) -> Term {
-    let x = floating(x);
-    let deviation = Node::apply(Op::Subtract, [x.clone(), mean(x, axes.kept())?])?;
-    corrected_mean(Node::apply(Op::Square, [deviation])?, axes, correction)
+    let deviation = Node::apply(Op::Subtract, [x.clone(), mean(x, axes.kept(), 0.0)?])?;
+    mean(Node::apply(Op::Square, [deviation])?, axes, correction)
 }
 
 fn std(x: Arc<Node>, axes: AxisSet, correction: f64) -> Term {
@@ -82,10 +75,10 @@ fn over(term: Term, axes: impl Axes, reduce: impl FnOnce(Arc<Node>, AxisSet) -> 
 macro_rules! reductions {
     ($then:ident) => {
         $then! {
-            /// The sum, with the accuracy of pairwise summation. Integers are widened to 64 bits, and wrap.
-            sum sum_axis(): Scalar -> T::Sum = sum();
-            /// The product. Integers are widened to 64 bits, and wrap.
-            prod prod_axis(): Scalar -> T::Sum = prod();
+            /// The sum, with the accuracy of pairwise summation. Integers wrap.
+            sum sum_axis(): Number -> T = total(Reduction::Sum);
+            /// The product. Integers wrap.
+            prod prod_axis(): Number -> T = total(Reduction::Product);
             /// The least element, or NaN if there is one. An empty axis is an error.
             min min_axis(): Scalar -> T = extreme(Reduction::Min);
             /// The greatest element, or NaN if there is one. An empty axis is an error.
@@ -101,7 +94,7 @@ macro_rules! reductions {
             /// The number of elements that are neither zero nor false.
             count_nonzero count_nonzero_axis(): Scalar -> i64 = count_nonzero();
             /// The arithmetic mean.
-            mean mean_axis(): Float -> T = mean();
+            mean mean_axis(): Float -> T = mean(0.0);
             /// The variance, with `n - correction` as the divisor: 0 for a population, 1 for a sample.
             var var_axis(correction): Float -> T = var(correction);
             /// The standard deviation, with `n - correction` as the divisor: 0 for a population, 1 for a sample.
@@ -124,6 +117,19 @@ macro_rules! typed_methods {
     )*};
 }
 
+/// Converts to the dtype that NumPy uses for a reduction of this domain.
+macro_rules! promoted {
+    (Scalar, $x:expr) => {
+        $x
+    };
+    (Number, $x:expr) => {
+        widened($x)
+    };
+    (Float, $x:expr) => {
+        floating($x)
+    };
+}
+
 macro_rules! dynamic_methods {
     ($($(#[$doc:meta])* $all:ident $some:ident($($extra:ident)?): $domain:ident -> $result:ty = $build:ident($($with:expr)?);)*) => {$(
         $(#[$doc])*
@@ -133,12 +139,12 @@ macro_rules! dynamic_methods {
 
         #[doc = concat!("[`", stringify!($all), "`](Self::", stringify!($all), ") over some [`Axes`].")]
         pub fn $some(&self, axes: impl Axes $(, $extra: f64)?) -> DynExpr {
-            DynExpr::wrap(over(DynExpr::from(self).term(), axes, |x, axes| $build(x, axes $(, $with)?)))
+            DynExpr::wrap(over(DynExpr::from(self).term(), axes, |x, axes| $build(promoted!($domain, x), axes $(, $with)?)))
         }
     )*};
 }
 
-/// Reductions. Each gives the same bits on every run on one device.
+/// Reductions. Sums and products keep the type, so [`cast`](Self::cast) narrow integers first.
 impl<T: Scalar> Array<T> {
     reductions!(typed_methods);
 }
@@ -148,12 +154,12 @@ impl<T: Scalar> Expr<T> {
     reductions!(typed_methods);
 }
 
-/// Reductions. The mean and variance of integers are `float64`.
+/// Reductions. As in NumPy, integers are summed and multiplied in 64 bits, and averaged in `float64`.
 impl DynArray {
     reductions!(dynamic_methods);
 }
 
-/// Reductions. The mean and variance of integers are `float64`.
+/// Reductions. As in NumPy, integers are summed and multiplied in 64 bits, and averaged in `float64`.
 impl DynExpr {
     reductions!(dynamic_methods);
 }
