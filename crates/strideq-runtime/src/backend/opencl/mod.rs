@@ -104,9 +104,10 @@ impl Driver for OpenCl {
         let mut mappings = session.mappings.lock();
         let (address, users) = match mappings.get(&memory.handle) {
             Some(mapping) => *mapping,
-            // SAFETY: the caller's promise.
             None => {
-                (unsafe { self.tier.map(&session.mapping_queue, memory, writes)? }.expose_provenance(), 0)
+                // SAFETY: the caller's promise.
+                let mapped = unsafe { self.tier.map(&session.mapping_queue, memory, writes)? };
+                (mapped.expose_provenance(), 0)
             }
         };
         mappings.insert(memory.handle, (address, users + 1));

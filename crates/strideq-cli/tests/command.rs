@@ -1,0 +1,134 @@
+//! The command, run as a user runs it.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+/// The exit status, standard output and standard error.
+fn strideq(folder: &Path, arguments: &[&str]) -> (i32, String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_strideq"));
+    let output = command.args(arguments).env("STRIDEQ_DEVICE", "cpu").current_dir(folder).output().unwrap();
+    let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap().trim_end().to_owned();
+    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+}
+
+fn eval(program: &str) -> (i32, String, String) {
+    strideq(Path::new("."), &["eval", "--", program])
+}
+
+#[test]
+fn programs_mean_what_they_mean_in_numpy() {
+    let cases = [
+        ("-2 ** 2 + 2 ** -1 + 7 // -2 + 7 % -2", "-8.5"),
+        ("1 + 2 << 1 | 0x10 & 1_7", "22"),
+        ("(arange(3) * 2 > 1) & True", "[False  True  True]"),
+        ("x = arange(6)  # six\r\n\nreshape(x,\n (2, -1)).T[::-1, None, 1:][..., 0]", "[[5]\n [4]\n [3]]"),
+        ("asarray([[1, 2.5]], dtype='float32') * pi ** 0", "[[1.  2.5]]"),
+        ("sum(full(3, 100, dtype=int8), dtype=int8)", "44"),
+        ("var([1, 2, 3], ddof=1, keepdims=True)", "[1.]"),
+        ("clip(arange(4), max=2) + where([True, False, False, False], 10, 0)", "[10  1  2  2]"),
+        ("linspace(0, 1, 4, endpoint=False)", "[0.   0.25 0.5  0.75]"),
+        ("x = ones((2, 5)); zeros(x.shape[-1], dtype=x.dtype).size", "5"),
+        ("größe = sqrt(4); größe", "2.0"),
+        // Names are references, and an unevaluated one keeps the values from before a write.
+        ("x = arange(3); w = x + 1; x[:] = 0; w", "[1 2 3]"),
+        ("x = arange(3); pair = (x + 1, 0); x += 5; pair[0]", "[1 2 3]"),
+        ("w = arange(3) + 1; v = w; v *= 2; w", "[2 4 6]"),
+        ("w = arange(3) + 1; u = w * 10; w[0] = 7; u + w", "[17 22 33]"),
+        ("x = arange(3); s = x[1]; x[1] = 9; s", "1"),
+        ("x = arange(3); s = x[1]; s += 5; x", "[0 1 2]"),
+        ("x = zeros(2, dtype=uint8); x[:] = [3, 4]; x[0] += 1; x", "[4 4]"),
+    ];
+    for (program, expected) in cases {
+        assert_eq!(eval(program), (0, expected.to_owned(), String::new()), "{program}");
+    }
+    assert_eq!(eval(&format!("x = ones(1); {}x", "x + ".repeat(20_000))).1, "[20001.]");
+}
+
+#[test]
+fn a_mistake_has_a_caret_under_its_place() {
+    let expected =
+        "error: shapes (2,) and (3,) do not broadcast together\n  é = ones(2) + ones(3)\n              ^";
+    assert_eq!(eval("1\né = ones(2) + ones(3)\né"), (1, String::new(), expected.to_owned()));
+}
+
+#[test]
+fn mistakes_name_their_cause() {
+    let (brackets, minuses, transposes) =
+        ("(".repeat(5000), "-".repeat(5000), format!("x{}", ".T".repeat(5000)));
+    let cases = [
+        ("", "expected an expression"),
+        ("x = 1", "expected an expression"),
+        ("(1 +", "end of the program"),
+        ("1 2", "found a number"),
+        ("'open", "unclosed"),
+        ("1 $ 2", "'$'"),
+        ("1.2.3", "not a number"),
+        ("ones(2) and ones(2)", "write `&`"),
+        ("0 < ones(2) < 1", "do not chain"),
+        ("np.ones(2)", "write `ones(...)`"),
+        ("sqr(2)", "did you mean `sqrt`"),
+        ("height = 1; hieght", "did you mean `height`"),
+        ("sum(ones(2), axes=0)", "no parameter `axes`"),
+        ("full(3)", "needs `fill_value`"),
+        ("sin(1, 2)", "takes 1 argument"),
+        ("zeros(-1)", "not negative"),
+        ("zeros(2.5)", "expected an integer"),
+        ("asarray([[1], [2, 3]])", "ragged"),
+        ("x = arange(2); x += 0.5; x", "float64"),
+        ("1 // 0", "zero"),
+        ("2 ** 200", "out of range"),
+        ("sin(1) = 2; 1", "can be assigned"),
+        (&brackets, "limit of 100"),
+        (&minuses, "limit of 100"),
+        (&transposes, "limit of 100"),
+    ];
+    for (program, cause) in cases {
+        let (status, out, err) = eval(program);
+        assert!(
+            status == 1 && out.is_empty() && err.contains(cause) && err.ends_with('^'),
+            "{program}: {err}"
+        );
+    }
+}
+
+#[test]
+fn files_go_in_and_out() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |arguments: &[&str]| strideq(folder.path(), arguments);
+    assert_eq!(run(&["eval", "-o", "a:b=c.npy", "arange(3)"]), (0, String::new(), String::new()));
+    let saved = fs::read(folder.path().join("a:b=c.npy")).unwrap();
+    assert_eq!(run(&["eval", "-o", "a:b=c.npy", "arange(3)[3]"]).0, 1);
+    assert_eq!(fs::read(folder.path().join("a:b=c.npy")).unwrap(), saved);
+
+    let (status, out, err) = run(&["eval", "--time", "3", "x += 1; x", "x=a:b=c.npy"]);
+    assert_eq!((status, out.as_str()), (0, "[1 2 3]"));
+    assert!(err.strip_prefix("best_seconds=").unwrap().parse::<f64>().is_ok());
+
+    let queue = strideq::Device::cpu().queue();
+    let members = [("p", 1), ("q", 2)]
+        .map(|(name, value)| (name, strideq::Array::scalar(&queue, value).unwrap().into()));
+    strideq::io::save_archive(folder.path().join("two.npz"), &members).unwrap();
+    assert_eq!(run(&["eval", "x", "x=two.npz:q"]).1, "2");
+    assert!(run(&["eval", "x", "x=two.npz"]).2.contains("p, q"));
+    assert!(run(&["eval", "x", "x=two.npz:p", "x=two.npz:q"]).2.contains("two inputs"));
+    assert_eq!([run(&["eval", "x", "two.npz"]).0, run(&["eval", "--time", "0", "1"]).0, run(&[]).0], [2; 3]);
+}
+
+#[test]
+fn explain_shows_that_names_fuse() {
+    let (_, out, _) = strideq(Path::new("."), &["eval", "--explain", "x = ones(4); w = x * x; sum(w + w)"]);
+    assert!(out.starts_with("pass 1") && !out.contains("pass 2") && out.ends_with("8.0"), "{out}");
+}
+
+#[test]
+fn devices_are_listed_with_every_backend() {
+    let (status, out, _) = strideq(Path::new("."), &["devices"]);
+    assert!(
+        status == 0
+            && ["cpu", "cuda", "opencl"].iter().all(|name| out.lines().any(|line| line.starts_with(name)))
+    );
+    let listed: serde_json::Value =
+        serde_json::from_str(&strideq(Path::new("."), &["devices", "--json"]).1).unwrap();
+    assert!(listed[0]["selector"] == "cpu" && listed[0]["backend"] == "cpu" && listed[0]["name"].is_string());
+}

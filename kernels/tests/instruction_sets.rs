@@ -1,0 +1,88 @@
+//! Every instruction set that this CPU has gives the results of the best one, which the suite checks.
+
+use strideq_ir::{Constant, DType};
+use strideq_kernels::cpu::{Isa, Job};
+use strideq_kernels::{Dim, Op, Pass, Program, Reduction, Source, Space, Step};
+
+const LEN: usize = 1000;
+
+/// Runs a program on two rows of random values, and returns the output's words.
+fn run(program: &Program, reduction: Option<Reduction>, isa: Isa) -> Vec<u64> {
+    let (dtype, mut rng) = (program.dtype(0), fastrand::Rng::with_seed(3));
+    let values = (0..2 * LEN).map(|_| Constant::from_float(dtype, (rng.f64() - 0.3) * 9.0));
+    let bytes: Vec<u8> =
+        values.flat_map(|value| value.to_ne_bytes().into_iter().take(dtype.size())).collect();
+    let input: Vec<u64> = bytes.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word)).collect();
+    let mut output = vec![0u64; LEN];
+    let dim = Dim {
+        extent: LEN,
+        reduced: reduction.is_some(),
+        strides: vec![1, 1, reduction.is_none().into()].into(),
+    };
+    let space = Space::new([dim], vec![0, LEN as isize, 0].into(), &program.inputs);
+    let address =
+        |source: &Source| if *source == Source::Position { 0 } else { input.as_ptr().expose_provenance() };
+    let bases = program.inputs.iter().map(address).chain([output.as_mut_ptr().expose_provenance()]);
+    let pass = Pass { program: program.clone(), scalars: Default::default(), space, reduction };
+    // SAFETY: the input holds both rows, and the output has room for a row of any dtype.
+    unsafe { Job { pass, bases: bases.map(|address| address as isize).collect() }.run(isa) };
+    output
+}
+
+fn two_inputs(dtype: DType, second: Source) -> Program {
+    let mut program = Program::default();
+    program.push_input(Source::Memory(dtype));
+    program.push_input(second);
+    program
+}
+
+#[test]
+fn functions_and_casts_agree() {
+    for &dtype in DType::ALL {
+        let functions = Op::ALL.iter().filter(|op| op.domain().contains(dtype));
+        let functions = functions.map(|op| {
+            (
+                Step::Apply(*op, [0, op.arity() as u16 - 1]),
+                if op.is_predicate() { DType::Bool } else { dtype },
+            )
+        });
+        for (step, result) in functions.chain(DType::ALL.iter().map(|to| (Step::Cast(0), *to))) {
+            let mut program = two_inputs(dtype, Source::Memory(dtype));
+            program.value = program.push(step, result);
+            // Each level is within 4 ULP of the truth, and one without FMA takes another path there.
+            let is_math = matches!(step, Step::Apply(op, _) if op.is_costly()) && dtype.is_float();
+            if is_math {
+                program.value = program.push(Step::Cast(program.value), DType::F64);
+            }
+            let tolerance = 8.0 * if dtype == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON };
+            let near = |a: f64, b: f64| (a - b).abs() <= tolerance * a.abs() || (a.is_nan() && b.is_nan());
+            let best = run(&program, None, Isa::best());
+            for isa in Isa::available() {
+                let agree =
+                    |(a, b): (&u64, u64)| *a == b || (is_math && near(f64::from_bits(*a), f64::from_bits(b)));
+                assert!(
+                    best.iter().zip(run(&program, None, isa)).all(agree),
+                    "{step:?} on {dtype} with {isa:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn reductions_have_the_same_bits() {
+    use Reduction::*;
+    for &dtype in &DType::ALL[1..] {
+        for reduction in [Sum, Product, Min, Max, ArgMin, ArgMax] {
+            let program = Program {
+                position: reduction.finds_position().then_some(1),
+                ..two_inputs(dtype, Source::Position)
+            };
+            let best = run(&program, Some(reduction), Isa::best());
+            assert!(
+                Isa::available().all(|isa| run(&program, Some(reduction), isa) == best),
+                "{reduction:?} on {dtype}"
+            );
+        }
+    }
+}

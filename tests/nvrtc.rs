@@ -1,0 +1,93 @@
+//! NVRTC compiles the CUDA C of every function, cast and launch shape for sm_90. No GPU is needed.
+
+use std::sync::LazyLock;
+
+use strideq_ir::{Constant, DType, Dialect};
+use strideq_kernels::gpu::{Stage, Target};
+use strideq_kernels::{Dim, Op, Pass, Program, Reduction, Source, Space, Step};
+use strideq_runtime::internal::Nvrtc;
+
+const GPU: Target = Target { max_group_size: 1024, serial_groups: false, max_param_bytes: 4096 };
+
+static NVRTC: LazyLock<Nvrtc> = LazyLock::new(|| Nvrtc::load().unwrap());
+
+/// Compiles every launch of a pass over `(extent, reduced)` loops, and returns how many there were.
+fn compile(program: Program, loops: &[(usize, bool)], reduction: Option<Reduction>, target: Target) -> usize {
+    let operands = program.inputs.len() + 1;
+    let mut stride = 1;
+    let dims = loops.iter().rev().map(|&(extent, reduced)| {
+        let strides = (1..=operands).map(|n| if n == operands && reduced { 0 } else { stride }).collect();
+        stride *= extent as isize + 1;
+        Dim { extent, reduced, strides }
+    });
+    let space = Space::new(dims, vec![0; operands].into(), &program.inputs);
+    let scalars = program.steps.iter().filter(|(step, _)| matches!(step, Step::Scalar(_)));
+    let scalars = scalars.map(|(_, dtype)| Constant::from_int(*dtype, 1)).collect();
+    let passes = std::iter::successors(Some(Pass { program, scalars, space, reduction }), |pass| {
+        let stage = Stage::new(pass, target);
+        let source = stage.variant.build().unwrap().source(Dialect::Cuda);
+        let cubin = NVRTC.compile(&source, 90).unwrap_or_else(|error| panic!("{error}\n{source}"));
+        assert!(cubin.starts_with(b"\x7fELF"));
+        stage.partials.map(|partials| partials.rest)
+    });
+    passes.count()
+}
+
+#[test]
+fn every_function_and_cast() {
+    for &dtype in DType::ALL {
+        let mut program = Program::default();
+        let mut value = program.push_input(Source::Memory(dtype));
+        let other = program.push(Step::Scalar(0), dtype);
+        for &op in Op::ALL.iter().filter(|op| op.domain().contains(dtype)) {
+            let arguments = [value, if op.arity() == 1 { value } else { other }];
+            value = if op.is_predicate() {
+                let condition = program.push(Step::Apply(op, arguments), DType::Bool);
+                program.push(Step::Select([condition, value, other]), dtype)
+            } else {
+                program.push(Step::Apply(op, arguments), dtype)
+            };
+        }
+        for &through in DType::ALL {
+            value = program.push(Step::Cast(value), through);
+            value = program.push(Step::Cast(value), dtype);
+        }
+        program.value = value;
+        assert_eq!(compile(program.clone(), &[(1000, false)], None, GPU), 1);
+        let few_params = Target { max_param_bytes: 32, ..GPU };
+        assert_eq!(compile(program, &[(5, false), (6, false), (70, false)], None, few_params), 1);
+    }
+}
+
+#[test]
+fn every_reduction_and_shape() {
+    use Reduction::*;
+    let shapes: [(&[(usize, bool)], usize); 4] = [
+        (&[(1 << 24, true)], 2),
+        (&[(9, false), (7, true), (30, true)], 1),
+        (&[(100_000, true), (40, false)], 2),
+        (&[(3, true), (4000, false)], 1),
+    ];
+    for (turn, reduction) in [Sum, Product, Min, Max, ArgMin, ArgMax].into_iter().enumerate() {
+        let dtypes =
+            DType::ALL.iter().filter(|dtype| **dtype != DType::Bool || !matches!(reduction, Sum | Product));
+        for (&dtype, &(loops, launches)) in dtypes.zip(shapes.iter().cycle().skip(turn)) {
+            let mut program = Program::default();
+            program.value = program.push_input(Source::Memory(dtype));
+            program.position = reduction.finds_position().then(|| program.push_input(Source::Position));
+            assert_eq!(compile(program, loops, Some(reduction), GPU), launches, "{reduction:?} {loops:?}");
+        }
+    }
+}
+
+#[test]
+fn an_error_carries_the_log() {
+    let message = NVRTC.compile("__global__ void k() { missing(); }", 90).unwrap_err().to_string();
+    assert!(message.contains("missing") && message.contains("sm_90"), "{message}");
+}
+
+#[test]
+fn a_card_newer_than_the_compiler_gets_ptx() {
+    let ptx = NVRTC.compile("extern \"C\" __global__ void k() {}", 990).unwrap();
+    assert!(String::from_utf8_lossy(&ptx).contains(".entry k") && ptx.ends_with(&[0]));
+}

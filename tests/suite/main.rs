@@ -1,0 +1,18 @@
+//! The one suite that every backend must pass. `STRIDEQ_DEVICE` picks the device.
+
+mod arrays;
+mod cache;
+mod devices;
+mod elementwise;
+mod faults;
+mod files;
+mod fusion;
+mod lending;
+mod memory;
+mod pool;
+mod promotion;
+mod queues;
+mod random;
+mod reductions;
+mod support;
+mod threads;
