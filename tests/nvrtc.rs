@@ -9,7 +9,7 @@ use strideq_runtime::internal::Nvrtc;
 
 const GPU: Target = Target { max_group_size: 1024, serial_groups: false, max_param_bytes: 4096 };
 
-static NVRTC: LazyLock<Nvrtc> = LazyLock::new(|| Nvrtc::load().unwrap());
+static NVRTC: LazyLock<Nvrtc> = LazyLock::new(|| Nvrtc::load(13, 90).unwrap());
 
 /// Compiles every launch of a pass over `(extent, reduced)` loops, and returns how many there were.
 fn compile(program: Program, loops: &[(usize, bool)], reduction: Option<Reduction>, target: Target) -> usize {
@@ -90,4 +90,12 @@ fn an_error_carries_the_log() {
 fn a_card_newer_than_the_compiler_gets_ptx() {
     let ptx = NVRTC.compile("extern \"C\" __global__ void k() {}", 990).unwrap();
     assert!(String::from_utf8_lossy(&ptx).contains(".entry k") && ptx.ends_with(&[0]));
+}
+
+#[test]
+fn a_compiler_too_new_for_the_driver_or_the_card_is_refused() {
+    for (driver_major, architecture) in [(10, 90), (13, 20)] {
+        let message = Nvrtc::load(driver_major, architecture).map(drop).unwrap_err().to_string();
+        assert!(message.contains("too new") && message.contains("nvidia-cuda-nvrtc-cu12"), "{message}");
+    }
 }

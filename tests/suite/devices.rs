@@ -62,7 +62,7 @@ fn without_drivers_the_error_says_what_is_missing() -> Result<()> {
         );
         refused(Device::select("cuda"), ErrorKind::NoDevice, &["cuda is absent: "]);
         refused(
-            strideq_runtime::internal::Nvrtc::load().map(drop),
+            strideq_runtime::internal::Nvrtc::load(13, 90).map(drop),
             ErrorKind::NoDevice,
             &["STRIDEQ_NVRTC", "NVRTC"],
         );

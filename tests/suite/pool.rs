@@ -17,9 +17,10 @@ fn freed_memory_is_reused_and_can_be_trimmed() {
             (stats.allocations, stats.reuses, stats.peak_used_bytes, stats.cached_bytes),
             (3, 1, 1 << 16, 2 << 16)
         );
+        queue.wait()?;
         device.trim_pool();
         assert_eq!(device.pool_stats().cached_bytes, 0);
-        queue.wait()
+        Ok(())
     });
 }
 
@@ -36,6 +37,7 @@ fn a_block_is_not_reused_while_another_queue_needs_it() {
         a.fill(&next, 2)?.wait()?;
         assert_eq!(device().pool_stats().reuses, 0);
         device().trim_pool();
+        assert_eq!(device().pool_stats().cached_bytes, 4 * 4096);
         drop(gate);
         assert_eq!(copy.to_vec()?, [1; 4096]);
         Ok(())
@@ -91,6 +93,8 @@ fn a_long_loop_of_small_operations_takes_flat_memory() {
     alone(|| {
         let steps = if is_native() { 500_000 } else { sized(20_000, 1_500) };
         let mut count = Array::scalar(&queue(), 0u32)?;
+        // After a host task it is another thread that feeds the device, and the submitter must still keep pace.
+        Gate::on(count.queue()).open_soon();
         let mut resident = [0; 2];
         for half in &mut resident {
             for _ in 0..steps {

@@ -1,6 +1,8 @@
 //! Order, events and host tasks.
 
+use std::pin::pin;
 use std::sync::{Arc, Mutex, mpsc};
+use std::task::{Context, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use crate::support::*;
@@ -130,5 +132,44 @@ fn a_process_may_exit_with_work_in_flight() -> Result<()> {
     }
     let cache = tempfile::tempdir()?;
     assert_eq!(run_child(&[("STRIDEQ_CACHE_DIR", &cache.path()), ("POCL_KERNEL_CACHE", &"0")]), "");
+    Ok(())
+}
+
+#[test]
+fn a_busy_queue_does_not_starve_another() -> Result<()> {
+    if !is_child() {
+        for threads in ["1", "2"] {
+            run_child(&[("RAYON_NUM_THREADS", &threads)]);
+        }
+        return Ok(());
+    }
+    let (quiet, busy) = (cpu_queue(), cpu_queue());
+    let (large, churned) = (quiet.alloc_device::<u8>(1 << 25)?, busy.alloc_device::<u8>(1 << 21)?);
+    (0..100).try_for_each(|_| busy.fill(&churned, 1).map(drop))?;
+    let event = quiet.fill(&large, 1)?;
+    let mut submitted = 0;
+    while !event.is_complete() {
+        busy.fill(&churned, 1)?;
+        submitted += 1;
+        assert!(submitted < 100_000);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_waker_that_panics_does_not_stop_the_queue() -> Result<()> {
+    struct Panicking;
+    impl Wake for Panicking {
+        fn wake(self: Arc<Self>) {
+            panic!("on purpose");
+        }
+    }
+    let queue = queue();
+    let gate = Gate::on(&queue);
+    let array = Array::full(&queue, [3], 7)?;
+    let waker = Waker::from(Arc::new(Panicking));
+    assert!(pin!(array.ready()).poll(&mut Context::from_waker(&waker)).is_pending());
+    drop(gate);
+    assert_eq!(array.to_vec()?, [7; 3]);
     Ok(())
 }

@@ -1,4 +1,8 @@
 #pragma OPENCL FP_CONTRACT OFF
+#ifdef __clang__
+// Some drivers print warnings to the application's standard error.
+#pragma clang diagnostic ignored "-Weverything"
+#endif
 
 typedef char i8;
 typedef uchar u8;

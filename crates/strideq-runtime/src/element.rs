@@ -6,8 +6,8 @@ use crate::{Result, error};
 ///
 /// # Safety
 ///
-/// The type must have no padding, and every bit pattern must be a valid value once its `bool`s have
-/// been set to 0 or 1.
+/// The type must have no padding, and every bit pattern must be a valid value. (`bool` is the one
+/// exception, which strideq repairs wherever the host sees it.)
 pub unsafe trait Element: Copy + Send + Sync + 'static {
     /// Whether the type is made of `bool`s, for which devices take any non-zero byte as true.
     #[doc(hidden)]

@@ -155,7 +155,7 @@ impl Device {
 
     /// Gives the pool's unused memory back to the driver, but for blocks that queued work still needs.
     pub fn trim_pool(&self) {
-        self.0.pool.trim();
+        self.0.pool.shrink_to(0);
     }
 
     /// Where the kernels that it has run came from.

@@ -40,6 +40,13 @@ impl Claim {
         let data =
             HostPtr::new(unsafe { allocation.device().0.driver.map(allocation.0.block.memory, writes)? });
         claim.mapped = Some(data);
+        let aligned = data.cast::<T>().as_raw().is_aligned();
+        ensure!(
+            aligned,
+            Unsupported,
+            "{allocation:?} is not aligned to the element's {} bytes",
+            align_of::<T>()
+        );
         Ok((claim, data.cast(), allocation.nbytes().checked_div(size_of::<T>()).unwrap_or(0)))
     }
 }

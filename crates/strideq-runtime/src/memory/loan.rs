@@ -16,7 +16,7 @@ pub struct Loan {
     /// The version that the copy was made with.
     first_version: u64,
     /// Makes the caller's memory valid for its type again.
-    restore: Box<dyn FnOnce() + Send>,
+    restore: Box<dyn Fn() + Send>,
 }
 
 impl Loan {
@@ -24,7 +24,7 @@ impl Loan {
     ///
     /// # Safety
     ///
-    /// `data` must stay borrowed, uniquely if `writable`, until [`end`](Self::end) has returned.
+    /// `data` must stay borrowed, uniquely if `writable`, until the loan has been ended or dropped.
     pub unsafe fn new<T: Element>(queue: &Queue, data: *mut [T], writable: bool) -> Result<Self> {
         queue.check_can_wait()?;
         let (address, len) = (data.cast::<T>().expose_provenance(), data.len());
@@ -32,7 +32,7 @@ impl Loan {
         let borrowed = raw::wrap(&Device::cpu(), memory, writable, Box::new(()));
         let restore = Box::new(move || {
             if writable {
-                // SAFETY: the borrow is unique, and `end` calls this when no work is left.
+                // SAFETY: the borrow is unique, and this is called when no work is left.
                 unsafe { normalize(memory.pointer().cast::<T>(), len) }
             }
         });
@@ -58,27 +58,32 @@ impl Loan {
     ///
     /// Whatever it returns, nothing uses the caller's memory afterwards.
     pub fn end(self) -> Result<()> {
-        let (pending, last_write, written) = {
-            let mut hazards = self.allocation.0.hazards.lock();
-            hazards.revoked = true;
-            (hazards.pending(), hazards.last_write.clone(), hazards.version != self.first_version)
-        };
-        pending.iter().for_each(Event::block);
-        let mut outcome = last_write.iter().try_for_each(Event::wait);
-        if let Some(original) = &self.original {
-            if written && outcome.is_ok() {
-                // Revoking and waiting have left the block to us alone.
+        revoke(&self.allocation);
+        raw::last_write(&self.allocation).wait()?;
+        match &self.original {
+            Some(original) if raw::version(&self.allocation) != self.first_version => {
+                // Revoking has left the block to us alone.
                 let copy =
                     raw::wrap(self.queue.device(), self.allocation.0.block.memory, false, Box::new(()));
-                outcome = transfer::copy(&self.queue, &copy, 0, original).and_then(|event| {
-                    event.block();
-                    event.wait()
-                });
+                transfer::copy(&self.queue, &copy, 0, original)?.wait()
             }
-            let pending = original.0.hazards.lock().pending();
-            pending.iter().for_each(Event::block);
+            _ => Ok(()),
         }
+    }
+}
+
+/// Refuses further work on an allocation, and waits for what there is.
+fn revoke(allocation: &Allocation) {
+    let mut hazards = allocation.0.hazards.lock();
+    hazards.revoked = true;
+    let pending = hazards.pending();
+    drop(hazards);
+    pending.iter().for_each(Event::block);
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        self.original.iter().chain([&self.allocation]).for_each(revoke);
         (self.restore)();
-        outcome
     }
 }

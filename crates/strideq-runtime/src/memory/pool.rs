@@ -2,15 +2,16 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::block::{Block, Owner};
 use crate::queue::Events;
-use crate::{Device, ErrorKind, Queue, Result, UsmKind, ensure, error};
+use crate::{Aspects, Backend, Device, ErrorKind, Event, Queue, Result, UsmKind, ensure, error};
 
-/// The share of a device's memory that its pool may hold unused.
-const CACHE_DIVISOR: u64 = 4;
+/// How long an allocation waits for work that a host task may be holding up.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// How many blocks of one size are tried before a new one is made, which bounds the time under the lock.
 const MAX_TRIED: usize = 8;
@@ -48,6 +49,8 @@ struct State {
     /// Oldest first.
     bins: HashMap<(UsmKind, usize), VecDeque<Cached>>,
     stats: PoolStats,
+    /// The part of the used and cached bytes that is of the host kind, and so not on a card.
+    host_bytes: u64,
 }
 
 #[derive(Default)]
@@ -68,7 +71,10 @@ impl Pool {
         kind: UsmKind,
         bytes: usize,
     ) -> Result<(Arc<Block>, Events)> {
-        let limit = device.limits().max_allocation_bytes.min(isize::MAX as u64 / 2);
+        // CUDA pins as much as the host has.
+        let on_card = device.backend() != Backend::Cuda || kind != UsmKind::Host;
+        let limit = if on_card { device.limits() } else { Device::cpu().limits() }.max_allocation_bytes;
+        let limit = limit.min(isize::MAX as u64 / 2);
         ensure!(
             bytes as u64 <= limit,
             OutOfMemory,
@@ -95,6 +101,7 @@ impl Pool {
                 drop(state);
                 let block = self.allocate(device, kind, size)?;
                 state = self.0.lock();
+                state.host_bytes += if kind == UsmKind::Host { size as u64 } else { 0 };
                 (block, Events::new())
             }
         };
@@ -112,36 +119,65 @@ impl Pool {
         state.stats.used_bytes -= size as u64;
         state.stats.cached_bytes += size as u64;
         state.bins.entry((kind, size)).or_default().push_back(Cached { block, pending, age });
-        let evicted = state.shrink_to(device.limits().memory_bytes / CACHE_DIVISOR);
         drop(state);
-        free(evicted);
+        self.shrink_to(cache_limit(device));
     }
 
-    pub fn trim(&self) {
-        let evicted = self.0.lock().shrink_to(0);
-        free(evicted);
+    /// Frees the oldest idle blocks until at most `limit` bytes are cached.
+    ///
+    /// A block with work to come stays, so that it is still counted and its queue can reuse it.
+    pub fn shrink_to(&self, limit: u64) {
+        let mut state = self.0.lock();
+        let mut evicted = Vec::new();
+        while state.stats.cached_bytes > limit {
+            let idle = state.bins.iter().filter_map(|(key, bin)| {
+                let index = bin.iter().position(|cached| cached.pending.iter().all(Event::has_run))?;
+                Some((bin[index].age, *key, index))
+            });
+            let Some((_, key @ (kind, size), index)) = idle.min() else { break };
+            evicted.extend(state.bins.get_mut(&key).and_then(|bin| bin.remove(index)));
+            state.stats.cached_bytes -= size as u64;
+            state.host_bytes -= if kind == UsmKind::Host { size as u64 } else { 0 };
+        }
+        drop(state);
+        // Work that has run holds its blocks until it is retired.
+        evicted.iter().flat_map(|cached| &cached.pending).for_each(Event::block);
+    }
+
+    /// Like `shrink_to`, but first lets the device catch up with a host that has run far ahead.
+    fn reclaim(&self, limit: u64) {
+        let state = self.0.lock();
+        if state.stats.cached_bytes <= limit {
+            return;
+        }
+        let pending: Events =
+            state.bins.values().flatten().flat_map(|cached| &cached.pending).cloned().collect();
+        drop(state);
+        let _all_finished = pending.iter().all(|event| event.wait_patiently(PATIENCE));
+        self.shrink_to(limit);
     }
 
     fn allocate(&self, device: &Device, kind: UsmKind, size: usize) -> Result<Arc<Block>> {
+        self.reclaim(cache_limit(device));
         let attempt = || {
             // Hosts that overcommit would grant more than they have, and kill the process later.
-            let PoolStats { used_bytes, cached_bytes, .. } = self.stats();
-            let fits = used_bytes + cached_bytes + size as u64 <= device.limits().memory_bytes;
-            ensure!(
-                fits || (kind == UsmKind::Host && !device.has(crate::Aspects::CPU)),
-                OutOfMemory,
-                "it would be full"
-            );
+            let state = self.0.lock();
+            let held = state.stats.used_bytes + state.stats.cached_bytes;
+            let needed = match (device.has(Aspects::CPU), kind) {
+                (true, _) => held + size as u64,
+                (false, UsmKind::Host) => 0,
+                (false, _) => held - state.host_bytes + size as u64,
+            };
+            drop(state);
+            ensure!(needed <= device.limits().memory_bytes, OutOfMemory, "it would be full");
             device.0.driver.allocate(kind, size)
         };
         let memory = attempt().or_else(|error| {
             if error.kind() != ErrorKind::OutOfMemory {
                 return Err(error);
             }
-            let evicted = self.0.lock().shrink_to(0);
-            evicted.iter().flat_map(|cached| &cached.pending).for_each(|event| event.wait_if_running());
-            free(evicted);
-            attempt().map_err(|cause| {
+            self.reclaim(0);
+attempt().map_err(|cause| {
                 let (used, total) = (self.stats().used_bytes, device.limits().memory_bytes);
                 error!(OutOfMemory, "out of memory for {size} {kind} bytes on {device}, with {used} of {total} in use: {cause}")
             })
@@ -150,23 +186,9 @@ impl Pool {
     }
 }
 
-impl State {
-    /// Takes out the oldest blocks until at most `limit` bytes are cached.
-    fn shrink_to(&mut self, limit: u64) -> Vec<Cached> {
-        let mut evicted = Vec::new();
-        while self.stats.cached_bytes > limit {
-            let bins = self.bins.values_mut().filter(|bin| !bin.is_empty());
-            let Some(oldest) = bins.min_by_key(|bin| bin[0].age).and_then(VecDeque::pop_front) else { break };
-            self.stats.cached_bytes -= oldest.block.memory.bytes as u64;
-            evicted.push(oldest);
-        }
-        evicted
-    }
-}
-
-/// Frees each block now, or as soon as its work ends.
-fn free(evicted: Vec<Cached>) {
-    evicted.iter().flat_map(|cached| &cached.pending).for_each(|event| event.release_promptly());
+/// A pool may hold a quarter of its device's memory unused.
+fn cache_limit(device: &Device) -> u64 {
+    device.limits().memory_bytes / 4
 }
 
 /// Eight sizes for each doubling.

@@ -78,7 +78,8 @@ pub fn into_vec<T: Element>(mut allocation: Allocation) -> Result<Vec<T>, Alloca
         let Owner::Foreign(owner) = &shared.block.owner else { return None };
         // Comparing addresses rules out a vector that only keeps other memory alive.
         let is_ours = |values: &Vec<T>| {
-            (values.as_ptr().addr(), size_of_val(&values[..])) == (shared.block.memory.handle, shared.bytes)
+            (values.as_ptr().addr(), values.len() * size_of::<T>())
+                == (shared.block.memory.handle, shared.bytes)
         };
         owner.lock().downcast_ref().filter(|values| is_ours(values))?;
         let hazards = shared.hazards.get_mut();

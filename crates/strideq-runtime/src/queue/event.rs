@@ -206,11 +206,22 @@ impl Event {
         }
     }
 
-    /// Waits only if no host task can hold the work up.
-    pub(crate) fn wait_if_running(&self) {
-        if self.issued().is_some() {
+    /// Waits, but no longer than `patience` for work that a host task could be holding up.
+    /// Returns whether the work has finished.
+    pub(crate) fn wait_patiently(&self, patience: Duration) -> bool {
+        let mut progress = self.0.progress.lock();
+        if lane::check_can_wait(self.0.lane, self.0.sequence).is_ok() {
+            self.0.changed.wait_while_for(
+                &mut progress,
+                |progress| progress.issued.is_none() && !self.is_done(),
+                patience,
+            );
+        }
+        if progress.issued.is_some() {
+            drop(progress);
             self.block();
         }
+        self.is_done()
     }
 
     /// Has `waker` woken once the outcome is known. Returns false, and does not, if it already is.
@@ -256,13 +267,13 @@ impl Event {
     pub(super) fn finish(&self, outcome: Outcome, record: impl FnOnce(&Arc<Fault>)) {
         // A waiter must find the memory released, and an owner's `Drop` must run under no lock.
         let keep_alive = std::mem::take(&mut self.0.progress.lock().keep_alive);
-        lane::discard(keep_alive);
+        lane::contain(|| drop(keep_alive));
         let mut progress = self.0.progress.lock();
         self.0.outcome.get_or_init(|| outcome.inspect_err(record));
         let Progress { wakers, issued: _issued, .. } = std::mem::take(&mut *progress);
         drop(progress);
         self.0.changed.notify_all();
-        wakers.into_iter().for_each(Waker::wake);
+        wakers.into_iter().for_each(|waker| lane::contain(|| waker.wake()));
     }
 }
 

@@ -9,7 +9,7 @@
 //! | Command | Runs on |
 //! |---|---|
 //! | small CPU work, or anything handed to a driver | whichever thread is there, usually the submitter |
-//! | large CPU work | our rayon pool, entered by `spawn` |
+//! | large CPU work | our rayon pool, entered by `spawn`, one command at a turn |
 //! | a host task, which may block | the lane's helper thread, started on first need |
 //!
 //! Nothing in the pool ever blocks, and waiters never steal, so no number of threads deadlocks.
@@ -25,7 +25,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::task::{Wake, Waker};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
@@ -115,13 +115,16 @@ pub(super) fn catch<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let text =
             payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        Err(error!(Panicked, "queued work panicked: {}", text.unwrap_or("no message")))
+        let error = error!(Panicked, "queued work panicked: {}", text.unwrap_or("no message"));
+        contain(|| drop(payload));
+        Err(error)
     })
 }
 
-/// Drops something of the application's, whose panic must not stop the lane.
-pub(super) fn discard<T>(value: T) {
-    let _ = catch_unwind(AssertUnwindSafe(|| drop(value)));
+/// Runs the application's `Drop` or `Waker` code, whose panic must not stop a lane or cut a wait short.
+pub(super) fn contain(work: impl FnOnce()) {
+    // Dropping the payload could panic in turn.
+    let _ = catch_unwind(AssertUnwindSafe(work)).map_err(std::mem::forget);
 }
 
 impl Lane {
@@ -177,12 +180,20 @@ impl Lane {
         self.advance(Thread::Submitter);
     }
 
-    /// Slows a submitter down to the CPU's pace. It waits only for work that cannot be held up.
+    /// Slows a submitter down to the device's pace.
     pub fn throttle(&self) {
         let state = self.state.lock();
-        let running = state.running.as_ref().filter(|_| state.waiting.len() >= MAX_BACKLOG).cloned();
+        if state.waiting.len() < MAX_BACKLOG {
+            return;
+        }
+        let (started, next) =
+            (state.running.as_ref().or(state.issued.front()).cloned(), state.waiting[0].event.clone());
         drop(state);
-        running.inspect(Event::block);
+        match started {
+            Some(started) => started.block(),
+            // What holds the lane up may be a host task that is waiting for this very thread.
+            None => _ = next.wait_patiently(Duration::from_millis(1)),
+        }
     }
 
     fn is_cpu(&self) -> bool {
@@ -200,15 +211,16 @@ impl Lane {
             let needed = match command.work {
                 Work::Host(_) => Thread::Helper,
                 Work::Device { small: false, .. } if self.is_cpu() => Thread::Pool,
-                // A submitter starts its own command, and leaves those of other threads.
                 Work::Device { .. } if here == Thread::Submitter && started > 0 => self.background(),
                 Work::Device { .. } => here,
             };
+            // A submitter leaves other threads' commands, and a worker gives other lanes their turn.
+            let must_leave = needed != here || (here == Thread::Pool && started > 0);
             drop(state);
 
             let blocker =
                 command.after.iter().find(|dependency| !self.can_follow(&command.work, dependency)).cloned();
-            if blocker.is_some() || needed != here {
+            if blocker.is_some() || must_leave {
                 self.state.lock().waiting.push_front(command);
                 match blocker {
                     Some(blocker) if blocker.subscribe(&Waker::from(self.clone())) => return,
@@ -233,7 +245,15 @@ impl Lane {
     fn continue_on(self: &Arc<Self>, thread: Thread) {
         let lane = self.clone();
         match thread {
-            Thread::Pool => cpu::spawn(move || lane.advance(thread)),
+            Thread::Pool => {
+                // rayon favours a worker's own jobs, so the order of turns is kept here.
+                static READY: Mutex<VecDeque<Arc<Lane>>> = Mutex::new(VecDeque::new());
+                READY.lock().push_back(lane);
+                cpu::spawn(move || {
+                    let next = READY.lock().pop_front();
+                    next.inspect(|lane| lane.advance(thread));
+                });
+            }
             _ => self.on_helper(Box::new(move || lane.advance(thread))),
         }
     }
@@ -255,7 +275,7 @@ impl Lane {
         let start = self.profiling.then(Instant::now);
         let issued = match (sources.iter().find_map(Event::fault), work) {
             (Some(inherited), work) => {
-                discard(work);
+                contain(|| drop(work));
                 Err(inherited.clone())
             }
             (None, Work::Host(task)) => {

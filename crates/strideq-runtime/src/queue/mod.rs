@@ -100,7 +100,15 @@ impl Queue {
         let mapped_task = move || unsafe {
             let data = driver.map(block, true)?;
             normalize(data.cast::<T>(), len);
-            let outcome = lane::catch(|| task(std::slice::from_raw_parts_mut(data.cast(), len)));
+            let outcome = lane::catch(|| {
+                ensure!(
+                    data.cast::<T>().is_aligned(),
+                    Unsupported,
+                    "the memory is not aligned to {} bytes",
+                    align_of::<T>()
+                );
+                task(std::slice::from_raw_parts_mut(data.cast(), len))
+            });
             outcome.and(driver.unmap(block, data))
         };
         submit(

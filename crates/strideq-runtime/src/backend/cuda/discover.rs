@@ -3,20 +3,18 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUdevice_attribute::*};
+use cudarc::driver::sys::CUdevice_attribute::*;
 use once_cell::sync::OnceCell;
 
-use super::context::{Symbols, call};
+use super::api::call;
 use super::{Cuda, Nvrtc};
 use crate::backend::Found;
 use crate::device::Info;
 use crate::{Aspects, DeviceType, Limits, Result, UsmTier, ensure};
 
 pub fn discover() -> Result<Vec<Found>, String> {
-    let symbols = Symbols::load()
-        .map_err(|_| "NVIDIA's driver library (libcuda) was not found: install the NVIDIA driver")?;
     let (mut count, mut version) = (0, 0);
-    // SAFETY: the library is present, and every pointer is to a local.
+    // SAFETY: every pointer is to a local.
     let started = unsafe {
         call!(cuInit(0))
             .and_then(|()| call!(cuDeviceGetCount(&raw mut count)))
@@ -26,13 +24,14 @@ pub fn discover() -> Result<Vec<Found>, String> {
     if count == 0 {
         return Err("the NVIDIA driver sees no card: check `nvidia-smi` and CUDA_VISIBLE_DEVICES".to_owned());
     }
-    let (symbols, nvrtc) = (Arc::new(symbols), Arc::new(Nvrtc::load().map_err(|error| error.to_string())?));
-    let driver = format!("CUDA {}.{}, NVRTC {}", version / 1000, version % 1000 / 10, nvrtc.version());
-    let devices = (0..count).map(|ordinal| describe(ordinal, &driver, &symbols, &nvrtc));
-    devices.collect::<Result<_>>().map_err(|error| error.to_string())
+    // A card that no compiler here serves must not hide the others.
+    let (usable, unusable): (Vec<_>, Vec<_>) =
+        (0..count).map(|ordinal| describe(ordinal, version)).partition(Result::is_ok);
+    let devices = if usable.is_empty() { unusable } else { usable };
+    devices.into_iter().collect::<Result<_>>().map_err(|error| error.to_string())
 }
 
-fn describe(ordinal: i32, driver: &str, symbols: &Arc<Symbols>, nvrtc: &Arc<Nvrtc>) -> Result<Found> {
+fn describe(ordinal: i32, driver_version: i32) -> Result<Found> {
     let (mut device, mut name, mut memory) = (0, [0u8; 256], 0);
     // SAFETY: the driver is initialised, and the name's last byte stays 0.
     unsafe {
@@ -52,10 +51,14 @@ fn describe(ordinal: i32, driver: &str, symbols: &Arc<Symbols>, nvrtc: &Arc<Nvrt
         Unsupported,
         "{name} lacks unified addressing"
     );
+    let architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? as u32
+        + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)? as u32;
+    let (major, minor) = (driver_version / 1000, driver_version % 1000 / 10);
+    let nvrtc = Nvrtc::load(major, architecture)?;
     let info = Info {
         name,
         vendor: "NVIDIA".to_owned(),
-        driver: driver.to_owned(),
+        driver: format!("CUDA {major}.{minor}, NVRTC {}", nvrtc.version()),
         device_type: DeviceType::Gpu,
         tier: UsmTier::Native,
         aspects: Aspects::FP16
@@ -75,14 +78,11 @@ fn describe(ordinal: i32, driver: &str, symbols: &Arc<Symbols>, nvrtc: &Arc<Nvrt
             max_parameter_bytes: 4096,
         },
     };
-    let capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-        + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let cuda = Cuda {
         device,
-        architecture: capability as u32,
+        architecture,
         concurrent_managed: attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0,
-        symbols: symbols.clone(),
-        nvrtc: nvrtc.clone(),
+        nvrtc,
         context: OnceCell::new(),
     };
     Ok((info, Arc::new(cuda)))

@@ -1,5 +1,6 @@
 //! CUDA, through cudarc's driver bindings and NVRTC. Both libraries are opened at run time.
 
+mod api;
 mod context;
 mod discover;
 mod nvrtc;
@@ -9,7 +10,8 @@ use std::ffi::CString;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use context::{Context, Handle, Symbols, call};
+use api::call;
+use context::{Context, Handle};
 use cudarc::driver::sys;
 pub(super) use discover::discover;
 pub use nvrtc::Nvrtc;
@@ -24,8 +26,7 @@ struct Cuda {
     architecture: u32,
     /// Whether the host may touch managed memory while any kernel runs. If not, shared memory is pinned.
     concurrent_managed: bool,
-    symbols: Arc<Symbols>,
-    nvrtc: Arc<Nvrtc>,
+    nvrtc: Nvrtc,
     /// Made on first use, since a context takes hundreds of megabytes of the card.
     context: OnceCell<Context>,
 }

@@ -46,7 +46,9 @@ pub struct Nvrtc {
 
 impl Nvrtc {
     /// Opens the file or folder that `STRIDEQ_NVRTC` names; without it, the system's or the toolkit's.
-    pub fn load() -> Result<Self> {
+    ///
+    /// It must be no newer than the driver's major version, and old enough to know the card's architecture.
+    pub fn load(driver_major: i32, architecture: u32) -> Result<Self> {
         let inside = |folder: PathBuf| NAMES.iter().map(move |name| folder.join(name));
         let chosen = env::var_os(OVERRIDE).filter(|path| !path.is_empty()).map(PathBuf::from);
         let candidates: Vec<PathBuf> = match &chosen {
@@ -62,14 +64,31 @@ impl Nvrtc {
                 [PathBuf::new()].into_iter().chain(folders).flat_map(inside).collect()
             }
         };
-        candidates.iter().find_map(|path| Self::open(path).ok()).ok_or_else(|| match chosen {
-            Some(path) => error!(NoDevice, "{OVERRIDE} is {}, where there is no NVRTC library that loads", path.display()),
-            None => error!(
-                NoDevice,
-                "NVRTC was not found: install the CUDA toolkit, or `pip install nvidia-cuda-nvrtc` and set {OVERRIDE} to its {}",
-                NAMES[0]
+        let mut unfit = None;
+        for nvrtc in candidates.iter().filter_map(|path| Self::open(path).ok()) {
+            if nvrtc.version[0] <= driver_major
+                && nvrtc.architectures.iter().any(|known| *known <= architecture as c_int)
+            {
+                return Ok(nvrtc);
+            }
+            unfit = Some(nvrtc.version());
+        }
+        let problem = match (unfit, chosen) {
+            (Some(version), _) => format!(
+                "NVRTC {version} is too new for a CUDA {driver_major} driver with an sm_{architecture} card"
             ),
-        })
+            (None, Some(path)) => format!("no NVRTC library loads from {}", path.display()),
+            (None, None) => "NVRTC was not found".to_owned(),
+        };
+        let (major, wheel) = if driver_major >= 13 && architecture >= 75 {
+            (13, "nvidia-cuda-nvrtc")
+        } else {
+            (12, "nvidia-cuda-nvrtc-cu12")
+        };
+        Err(error!(
+            NoDevice,
+            "{problem}: install the CUDA {major} toolkit, or `pip install {wheel}` and set {OVERRIDE} to its library"
+        ))
     }
 
     fn open(path: &Path) -> Result<Self, libloading::Error> {

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use cudarc::driver::sys;
 use smallvec::SmallVec;
 
-use super::context::{Context, Handle, call, check};
+use super::api::{call, status};
+use super::context::{Context, Handle};
 use super::{Cuda, CudaKernel};
 use crate::backend::{Launch, Op, Ops, Signal, Stream, downcast};
 use crate::{Result, error};
@@ -56,7 +57,6 @@ impl Drop for Mark {
 struct Epoch {
     mark: Mark,
     instant: Instant,
-    driver: Arc<Cuda>,
 }
 
 pub(super) struct CudaStream {
@@ -74,12 +74,12 @@ impl CudaStream {
         let mut raw = null_mut();
         // SAFETY: the context is current. A non-blocking stream does not wait for the legacy default one.
         unsafe { call!(cuStreamCreate(&raw mut raw, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))? };
-        let mut stream = Self { driver: driver.clone(), context, stream: Handle(raw), epoch: None };
+        let mut stream = Self { driver, context, stream: Handle(raw), epoch: None };
         if profiling {
             // SAFETY: the context is current, and the stream is its own.
             let mark = unsafe { Mark::record(context, raw, true)? };
             mark.wait()?;
-            stream.epoch = Some(Arc::new(Epoch { mark, instant: Instant::now(), driver }));
+            stream.epoch = Some(Arc::new(Epoch { mark, instant: Instant::now() }));
         }
         Ok(stream)
     }
@@ -111,13 +111,7 @@ impl CudaStream {
                 },
                 Op::Prefetch(memory) if self.driver.is_pinned(memory.kind) => Ok(()),
                 Op::Prefetch(memory) => {
-                    let code = (self.driver.symbols.prefetch)(
-                        memory.handle as u64,
-                        memory.bytes,
-                        self.driver.device,
-                        stream,
-                    );
-                    check(code, "cuMemPrefetchAsync")
+                    call!(cuMemPrefetchAsync(memory.handle as u64, memory.bytes, self.driver.device, stream))
                 }
                 Op::Launch(launch) => self.launch(&launch),
                 Op::Native(_) => Err(error!(Unsupported, "CUDA runs no native code")),
@@ -134,6 +128,7 @@ impl CudaStream {
             u32::try_from(count).map_err(|_| error!(TooLarge, "{grid:?} is past CUDA's limits"))
         };
         let ([x, y, z], [width, height, depth]) = (grid.groups.map(narrow), grid.group_size.map(narrow));
+        let (x, y, z, width, height, depth) = (x?, y?, z?, width?, height?, depth?);
         let addresses = buffers.iter().map(|memory| memory.handle as u64);
         let mut words: SmallVec<[u64; 32]> =
             addresses.chain(values.iter().map(|v| u64::from_ne_bytes(v.to_ne_bytes()))).collect();
@@ -143,12 +138,12 @@ impl CudaStream {
         unsafe {
             call!(cuLaunchKernel(
                 function,
-                x?,
-                y?,
-                z?,
-                width?,
-                height?,
-                depth?,
+                x,
+                y,
+                z,
+                width,
+                height,
+                depth,
                 0,
                 self.stream.0,
                 params.as_mut_ptr(),
@@ -205,7 +200,8 @@ impl Signal for CudaSignal {
     fn is_complete(&self) -> bool {
         let Ok(_current) = self.end.context.enter() else { return true };
         // SAFETY: the event is live.
-        unsafe { sys::cuEventQuery(self.end.event.0) as u32 != sys::CUresult::CUDA_ERROR_NOT_READY as u32 }
+        let status = unsafe { status!(cuEventQuery(self.end.event.0)) };
+        !status.is_ok_and(|code| code == sys::CUresult::CUDA_ERROR_NOT_READY as u32)
     }
 
     fn times(&self) -> Result<[Instant; 2]> {
@@ -215,10 +211,7 @@ impl Signal for CudaSignal {
         let between = |from: &Mark, to: &Mark| -> Result<Duration> {
             let mut milliseconds = 0.0;
             // SAFETY: both events are live and timed.
-            let code = unsafe {
-                (epoch.driver.symbols.elapsed_time)(&raw mut milliseconds, from.event.0, to.event.0)
-            };
-            check(code, "cuEventElapsedTime")?;
+            unsafe { call!(cuEventElapsedTime(&raw mut milliseconds, from.event.0, to.event.0))? };
             Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
         };
         // An `f32` is too coarse to give the duration as a difference of two times since the epoch.

@@ -34,14 +34,16 @@ pub fn discover() -> Result<Vec<Found>, String> {
     for platform in &platforms {
         let devices =
             platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default().into_iter().map(Device::new);
-        let usable = devices
-            .filter(|device| device.available() == Ok(true) && device.compiler_available() == Ok(true));
+        let usable = devices.filter(|device| {
+            let is_recent = device.version().is_ok_and(|version| version.as_str() >= "OpenCL 1.2");
+            is_recent && device.available() == Ok(true) && device.compiler_available() == Ok(true)
+        });
         found.extend(usable.filter_map(|device| describe(platform, device).ok()));
     }
     if found.is_empty() {
         let names: Vec<String> = platforms.iter().filter_map(|platform| platform.name().ok()).collect();
         return Err(format!(
-            "no OpenCL platform ({}) has a usable device: {INSTALL_DRIVER}",
+            "no OpenCL platform ({}) has a device with version 1.2 and a compiler: {INSTALL_DRIVER}",
             names.join(", ")
         ));
     }
@@ -105,8 +107,12 @@ fn describe(platform: &Platform, device: Device) -> Result<Found, ClError> {
             max_parameter_bytes: device.max_parameter_size()?,
         },
     };
-    // Some drivers print warnings to the application's standard error, and generated source has no reader.
-    let build_options = if exact_divide { "-w -cl-fp32-correctly-rounded-divide-sqrt" } else { "-w" };
+    let options = [
+        (exact_divide, "-cl-fp32-correctly-rounded-divide-sqrt"),
+        // Oclgrind cannot interpret all that its own optimiser emits, such as `llvm.abs`.
+        (emulated, "-cl-opt-disable"),
+    ];
+    let build_options = options.map(|(wanted, option)| if wanted { option } else { "" }).join(" ");
     Ok((
         info,
         Arc::new(OpenCl { device, tier, build_options, turns: Turns(emulated), session: OnceCell::new() }),

@@ -8,9 +8,10 @@ use opencl_sys::*;
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::Device;
-use opencl3::event::Event;
+
 use opencl3::platform::Platform;
 
+use super::event::Event;
 use super::{During, status};
 use crate::backend::{Memory, Place};
 use crate::{Result, UsmKind, ensure, error};

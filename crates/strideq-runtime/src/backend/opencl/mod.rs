@@ -1,6 +1,7 @@
 //! OpenCL, through opencl3. The loader is opened at run time.
 
 mod discover;
+mod event;
 mod memory;
 mod program;
 mod stream;
@@ -22,7 +23,7 @@ use crate::{Error, ErrorKind, Result, UsmKind};
 struct OpenCl {
     device: Device,
     tier: memory::Tier,
-    build_options: &'static str,
+    build_options: String,
     turns: Turns,
     session: OnceCell<Session>,
 }
@@ -133,7 +134,7 @@ impl Driver for OpenCl {
     }
 
     fn build_options(&self) -> String {
-        self.build_options.to_owned()
+        self.build_options.clone()
     }
 
     fn compile(&self, source: &str, symbol: &str) -> Result<(Arc<dyn Kernel>, Vec<u8>)> {

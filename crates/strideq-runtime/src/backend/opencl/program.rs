@@ -39,7 +39,7 @@ pub(super) fn load(driver: &OpenCl, binary: &[u8], symbol: &str) -> Result<Arc<d
 
 fn build(driver: &OpenCl, mut program: Program, symbol: &str) -> Result<Arc<ClKernel>> {
     let device = driver.device.id();
-    if let Err(code) = program.build(&[device], driver.build_options) {
+    if let Err(code) = program.build(&[device], &driver.build_options) {
         let log = program.get_build_log(device).unwrap_or_default();
         return Err(error!(Build, "the OpenCL driver could not build {symbol} ({code}):\n{log}"));
     }

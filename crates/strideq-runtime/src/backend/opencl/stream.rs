@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use opencl3::command_queue::CommandQueue;
-use opencl3::event::{CL_COMPLETE, Event};
+use opencl3::event::CL_COMPLETE;
 use smallvec::SmallVec;
 
+use super::event::Event;
 use super::program::ClKernel;
 use super::{During, OpenCl, Turns, status};
 use crate::backend::{Launch, Op, Ops, Signal, Stream, downcast};
@@ -26,7 +27,9 @@ impl ClStream {
 
     fn barrier(&self, after: &[opencl3::types::cl_event]) -> Result<Event> {
         // SAFETY: the events are live, and of this context.
-        unsafe { self.queue.enqueue_barrier_with_wait_list(after) }.during("clEnqueueBarrierWithWaitList")
+        unsafe { self.queue.enqueue_barrier_with_wait_list(after) }
+            .map(Event::from)
+            .during("clEnqueueBarrierWithWaitList")
     }
 
     fn launch(&self, Launch { kernel, buffers, values, grid }: &Launch) -> Result<Event> {
@@ -57,6 +60,7 @@ impl ClStream {
                     grid.group_size.as_ptr(),
                     &[],
                 )
+                .map(Event::from)
                 .during("clEnqueueNDRangeKernel")
         }
     }
