@@ -4,7 +4,8 @@
 //! cargo run --release --example hillshade [-- IN.npy OUT.png]
 //! ```
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
@@ -14,7 +15,7 @@ use strideq::prelude::*;
 /// Shades an elevation model as if lit from the north-west, at one pixel for each cell.
 #[derive(Parser)]
 struct Options {
-    /// Elevations in a 2-D .npy array, north first, with NaN for no data [default: made-up terrain]
+    /// Elevations in a 2-D .npy array, north first [default: made-up terrain]
     input: Option<PathBuf>,
     /// The picture to write
     #[arg(default_value = "hillshade.png")]
@@ -22,6 +23,9 @@ struct Options {
     /// A cell's width in the unit of the elevations [default: whatever shows the relief well]
     #[arg(long)]
     cell_size: Option<f32>,
+    /// The elevation that marks a cell without data, besides NaN [default: -32768 and below]
+    #[arg(long, allow_negative_numbers = true)]
+    no_data: Option<f32>,
 }
 
 /// Toward the light, which is 45 degrees up in the north-west, as (east, south, up).
@@ -30,12 +34,15 @@ const LIGHT: [f32; 3] = [-0.5, -0.5, std::f32::consts::FRAC_1_SQRT_2];
 /// The slope that the terrain is scaled to have, as a root mean square, if no cell size is given.
 const PLEASING_SLOPE: f32 = 0.5;
 
+/// What marks a void in 16-bit models. Float models use a still lower number.
+const USUAL_VOID: f32 = -32768.0;
+
 fn main() -> anyhow::Result<()> {
     let options = Options::parse();
     ensure!(options.cell_size.is_none_or(|size| size > 0.0), "the cell size must be above zero");
     let device = Device::best()?;
     let queue = device.queue();
-    let elevation = match &options.input {
+    let elevation: Array<f32> = match &options.input {
         // Converting on the CPU lets a device without doubles shade a float64 file.
         Some(path) => strideq::io::load(&Device::cpu().queue(), path)?
             .cast(DType::F32)
@@ -48,6 +55,9 @@ fn main() -> anyhow::Result<()> {
         anyhow::bail!("an elevation model has 2 axes of at least 2 cells, not shape {:?}", elevation.shape());
     };
 
+    let void =
+        options.no_data.map_or_else(|| elevation.less_equal(USUAL_VOID), |marker| elevation.equal(marker));
+    elevation.assign(void.select(f32::NAN, &elevation))?;
     let known = elevation.isfinite();
     let missing = (!&known).count_nonzero().item()?;
     ensure!(missing < elevation.size() as i64, "no cell has a finite elevation");
@@ -70,8 +80,7 @@ fn main() -> anyhow::Result<()> {
     };
     let (_, first) = timed()?;
     let (picture, again) = timed()?;
-    let png = encode_png(&picture.to_vec()?, rows, cols)?;
-    std::fs::write(&options.output, png)
+    write_png(&options.output, &picture.to_vec()?, rows, cols)
         .with_context(|| format!("cannot write {}", options.output.display()))?;
 
     println!("device     {device}");
@@ -145,12 +154,18 @@ fn noise(u: &Expr<f32>, v: &Expr<f32>) -> Expr<f32> {
     blend(blend(corner(0, 0), corner(1, 0), &across), blend(corner(0, 1), corner(1, 1), &across), &down)
 }
 
-fn encode_png(greys: &[u8], rows: usize, cols: usize) -> anyhow::Result<Vec<u8>> {
+/// Leaves any earlier file as it was unless the whole picture is written.
+fn write_png(path: &Path, greys: &[u8], rows: usize, cols: usize) -> anyhow::Result<()> {
     let mut bytes = Vec::new();
     let mut writer = png::Encoder::new(&mut bytes, cols.try_into()?, rows.try_into()?).write_header()?;
     writer.write_image_data(greys)?;
     writer.finish()?;
-    Ok(bytes)
+    if path.exists() && !path.is_file() {
+        return Ok(fs::write(path, bytes)?);
+    }
+    let draft =
+        tempfile::Builder::new().make_in(path.parent().unwrap_or(path), |draft| fs::write(draft, &bytes))?;
+    Ok(draft.persist(path).map_err(|failure| failure.error)?)
 }
 
 #[test]

@@ -73,6 +73,15 @@ fn creation_functions() -> Result<()> {
     assert_eq!(Array::arange(&queue, u64::MAX - 3, u64::MAX, 2)?.to_vec()?, [u64::MAX - 3, u64::MAX - 1]);
     assert_eq!(Array::linspace(&queue, 0.0f32..1.0, 4)?.to_vec()?, [0.0, 0.25, 0.5, 0.75]);
     assert_eq!(Array::linspace(&queue, 3.0f32..=9.0, 1)?.to_vec()?, [3.0]);
+    let fifths = Array::linspace(&queue, -1.0f32..=1.0, 11)?.slice(s![3..6])?;
+    assert_ulps_eq!(
+        fifths,
+        array(&queue, &[-0.4, -0.2, 0.0]),
+        epsilon = 0.0,
+        max_ulps = 3 * u32::from(!device().has(Aspects::EXACT_DIVIDE_SQRT))
+    );
+    assert_eq!(Array::linspace(&queue, -3e38f32..=3e38, 3)?.to_vec()?, [-3e38, 0.0, 3e38]);
+    assert_eq!(Array::arange(&cpu_queue(), 1.0, 2.0, 0.1)?.to_vec()?[2], 1.2000000000000002);
     let awkward = Array::linspace(&queue, -0.3f32..=0.7, 24)?.to_vec()?;
     assert_eq!((awkward[0], awkward[23], awkward.is_sorted()), (-0.3, 0.7, true));
     refused(Array::arange(&queue, 0, 5, 0), ErrorKind::InvalidArgument, &["step"]);
@@ -163,6 +172,15 @@ fn arrays_print_as_in_numpy() -> Result<()> {
     assert_eq!(array(&queue, &[1.0f32, -0.25, f32::NAN]).to_string(), "[ 1.   -0.25   nan]");
     assert_eq!(array(&queue, &[1e-5, 1234.5]).to_string(), "[1.0000e-05 1.2345e+03]");
     assert_eq!(format!("{:.2}", array(&queue, &[1.0 / 3.0, 2.0])), "[0.33 2.  ]");
+    assert_eq!(array(&queue, &[1e-5f32, 1.0 / 3.0]).to_string(), "[9.9999997e-06 3.3333334e-01]");
+    assert_eq!(array(&queue, &[1e-4f32, 1e-3]).to_string(), "[0.0001 0.001 ]");
+    assert!(
+        !array(&queue, &[[0.125], [0.5]].repeat(20).concat())
+            .broadcast_to([2, 40])?
+            .to_string()
+            .contains(" \n")
+    );
+    assert!(ramp(&queue, &[]).broadcast_to([6; 20])?.to_string().contains("too many"));
     assert_eq!(array(&queue, &[true, false]).to_string(), "[ True False]");
     assert_eq!(
         [Array::scalar(&queue, 506.0f32)?.to_string(), ramp(&queue, &[0, 2]).to_string()],

@@ -44,6 +44,12 @@ fn big_endian_fortran_files_load() -> Result<()> {
 }
 
 #[test]
+fn python_2_headers_load() -> Result<()> {
+    assert_eq!(load(&npy("'|u1'", "False", "(1L, 2L)", &[7, 8]))?.to_string(), "[[7 8]]");
+    Ok(())
+}
+
+#[test]
 fn broken_and_foreign_files_are_refused_by_name() {
     let whole = npy("'<f4'", "False", "(2,)", &[0; 8]);
     assert!(

@@ -50,8 +50,9 @@ impl Input {
 
     fn load(&self, queue: &Queue) -> strideq::Result<DynArray> {
         // A colon may also be part of a file's name, or follow a drive letter.
-        let parts = self.path.to_str().filter(|_| !self.path.exists()).and_then(|path| path.rsplit_once(':'));
-        match parts.filter(|(archive, _)| Path::new(archive).is_file()) {
+        let text = self.path.to_str().filter(|_| !self.path.exists()).unwrap_or_default();
+        let mut splits = text.match_indices(':').map(|(at, _)| (&text[..at], &text[at + 1..]));
+        match splits.find(|(archive, _)| Path::new(archive).is_file()) {
             Some((archive, member)) => strideq::io::load_member(queue, archive, member),
             None => strideq::io::load(queue, &self.path),
         }
@@ -100,6 +101,9 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<(), Failure> {
         writeln!(io::stderr(), "best_seconds={:.9}", best.as_secs_f64())?;
     }
     match &options.output {
+        Some(path) if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz")) => {
+            strideq::io::save_archive(path, &[("arr_0", result)])?;
+        }
         Some(path) => strideq::io::save(path, result)?,
         None => writeln!(out, "{result}")?,
     }

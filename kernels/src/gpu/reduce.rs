@@ -15,7 +15,10 @@ use crate::ops::lowering::{maximum, minimum};
 use crate::{Dim, Pass, PerOperand, Program, Reduction, Source, Space};
 
 /// The terms that a lane adds in a row before it starts a new subtotal, which bounds rounding errors.
-const RUN: usize = 64;
+const RUN: usize = 16;
+
+/// The fewest and the most terms that a lane takes, if there are that many.
+const SHARE: (usize, usize) = (64, 1024);
 
 /// The number of items that fills a large GPU. Past it, lanes take more terms each.
 const BUSY_ITEMS: usize = 1 << 18;
@@ -30,7 +33,7 @@ pub(super) fn stage(pass: &Pass, reduction: Reduction, target: Target) -> Stage 
         (false, true) => fit_group(size, terms, outputs),
         // A warp's width of outputs keeps loads coalesced.
         (false, false) => {
-            fit_group(size, outputs.min(if terms < RUN { size } else { 32 }), terms.div_ceil(8))
+            fit_group(size, outputs.min(if terms < SHARE.0 { size } else { 32 }), terms.div_ceil(8))
         }
     };
     let cooperative = !target.serial_groups && group_size[usize::from(!along_rows)] > 1;
@@ -40,7 +43,7 @@ pub(super) fn stage(pass: &Pass, reduction: Reduction, target: Target) -> Stage 
         (true, false) => [group_size[1], group_size[0]],
     };
     let group_size = if cooperative { group_size } else { [outputs_per_group, 1] };
-    let terms_per_split = lanes * (pass.space.size() / BUSY_ITEMS).clamp(RUN, RUN * RUN);
+    let terms_per_split = lanes * (pass.space.size() / BUSY_ITEMS).clamp(SHARE.0, SHARE.1);
     let splits = terms.div_ceil(terms_per_split);
 
     // Partial results lie so that neighbouring groups write, and the next launch reads, densely.

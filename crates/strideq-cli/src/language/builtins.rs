@@ -19,8 +19,22 @@ const CONSTANTS: [(&str, Literal); 6] = [
 
 pub fn constant(name: &str) -> Option<Value> {
     let number = CONSTANTS.iter().find(|(known, _)| *known == name).map(|(_, number)| Value::Number(*number));
-    let dtype = || DType::ALL.iter().copied().find(|dtype| dtype.name() == name).map(Value::DType);
+    let dtype = || {
+        DType::ALL
+            .iter()
+            .copied()
+            .find(|dtype| [dtype.name(), python_type(*dtype)].contains(&name))
+            .map(Value::DType)
+    };
     number.or_else(dtype).or_else(|| matches!(name, "None" | "newaxis").then_some(Value::None))
+}
+
+fn python_type(dtype: DType) -> &'static str {
+    match dtype {
+        DType::I64 => "int",
+        DType::F64 => "float",
+        _ => dtype.name(),
+    }
 }
 
 pub fn constant_names() -> impl Iterator<Item = &'static str> {
@@ -43,6 +57,9 @@ pub fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>)
 pub fn call(queue: &Queue, name: &str, given: Vec<(Option<&str>, Value)>) -> Result<Value> {
     if let Some((_, signature, body)) = FUNCTIONS.iter().find(|(known, ..)| *known == name) {
         return body(&Arguments::bind(queue, name, signature, given)?);
+    }
+    if let (Some(Value::DType(dtype)), [(None, x)]) = (constant(name), &given[..]) {
+        return x.converted(queue, dtype);
     }
     if Function::named(name).is_some() && given.iter().any(|(keyword, _)| keyword.is_some()) {
         return Err(Mistake::new(format!("{name} takes no keyword arguments")));
@@ -81,10 +98,10 @@ type Body = fn(&Arguments) -> Result<Value>;
 
 /// Every function that is not elementwise, with its signature.
 const FUNCTIONS: &[(&str, &str, Body)] = &[
-    ("zeros", "shape dtype?", |a| full(a, Literal::Float(0.0))),
-    ("empty", "shape dtype?", |a| full(a, Literal::Float(0.0))),
-    ("ones", "shape dtype?", |a| full(a, Literal::Float(1.0))),
-    ("full", "shape fill_value dtype?", |a| full(a, a.required("fill_value", Value::to_number)?)),
+    ("zeros", "shape dtype?", |a| full(a, &Value::Number(Literal::Float(0.0)))),
+    ("empty", "shape dtype?", |a| full(a, &Value::Number(Literal::Float(0.0)))),
+    ("ones", "shape dtype?", |a| full(a, &Value::Number(Literal::Float(1.0)))),
+    ("full", "shape fill_value dtype?", |a| full(a, a.get("fill_value"))),
     ("zeros_like", "x dtype?", |a| full_like(a, Literal::Int(0))),
     ("empty_like", "x dtype?", |a| full_like(a, Literal::Int(0))),
     ("ones_like", "x dtype?", |a| full_like(a, Literal::Int(1))),
@@ -93,7 +110,7 @@ const FUNCTIONS: &[(&str, &str, Body)] = &[
     ("linspace", "start stop num? * dtype? endpoint?", linspace),
     ("eye", "n_rows n_cols? k? dtype?", eye),
     ("asarray", "x dtype? * copy?", asarray),
-    ("astype", "x dtype", |a| Value::pending(a.expr()?.cast(a.required("dtype", Value::to_dtype)?))),
+    ("astype", "x dtype", |a| a.get("x").converted(a.queue, a.required("dtype", Value::to_dtype)?)),
     ("reshape", "x shape", |a| Ok(a.array()?.reshape(ints(a, "shape")?)?.into())),
     ("permute_dims", "x axes", |a| Ok(a.array()?.permute_dims(ints(a, "axes")?)?.into())),
     ("matrix_transpose", "x", |a| Ok(a.array()?.matrix_transpose()?.into())),
@@ -153,8 +170,9 @@ fn correction(a: &Arguments) -> Result<f64> {
     }
 }
 
-fn full(a: &Arguments, value: Literal) -> Result<Value> {
-    Ok(DynArray::full(a.queue, shape(a)?, value, dtype(a)?.unwrap_or(value.default_dtype()))?.into())
+fn full(a: &Arguments, value: &Value) -> Result<Value> {
+    Ok(DynArray::full(a.queue, shape(a)?, value.to_number()?, dtype(a)?.unwrap_or(value.number_dtype()?))?
+        .into())
 }
 
 fn full_like(a: &Arguments, value: Literal) -> Result<Value> {
@@ -175,7 +193,9 @@ fn arange(a: &Arguments) -> Result<Value> {
 fn linspace(a: &Arguments) -> Result<Value> {
     let (start, stop) =
         (a.required("start", Value::to_number)?.to_float(), a.required("stop", Value::to_number)?.to_float());
-    let (len, dtype) = (a.optional("num", Value::to_size)?.unwrap_or(50), dtype(a)?.unwrap_or(DType::F64));
+    let ends = a.get("start").to_expr(a.queue)? + a.get("stop").to_expr(a.queue)?;
+    let inferred = ends.dtype().ok().filter(|dtype| dtype.is_float()).unwrap_or(DType::F64);
+    let (len, dtype) = (a.optional("num", Value::to_size)?.unwrap_or(50), dtype(a)?.unwrap_or(inferred));
     Ok(match a.optional("endpoint", Value::to_bool)? {
         Some(false) => DynArray::linspace(a.queue, start..stop, len, dtype)?,
         _ => DynArray::linspace(a.queue, start..=stop, len, dtype)?,
@@ -195,11 +215,11 @@ fn asarray(a: &Arguments) -> Result<Value> {
     if !matches!(x, Value::Array(_)) {
         return Ok(x.numbers_to_array(a.queue, dtype(a)?)?.into());
     }
-    let converted = as_asked(a, a.expr()?)?;
-    match (converted.dtype()? == a.expr()?.dtype()?, a.optional("copy", Value::to_bool)?) {
-        (true, None | Some(false)) => Ok(x.clone()),
-        (false, Some(false)) => Err(Mistake::new("another dtype needs a copy, which `copy=False` forbids")),
-        _ => Value::pending(converted),
+    let own = a.expr()?.dtype()?;
+    match (dtype(a)?.filter(|dtype| *dtype != own), a.optional("copy", Value::to_bool)?) {
+        (None, None | Some(false)) => Ok(x.clone()),
+        (Some(_), Some(false)) => Err(Mistake::new("another dtype needs a copy, which `copy=False` forbids")),
+        (dtype, _) => x.converted(a.queue, dtype.unwrap_or(own)),
     }
 }
 
@@ -211,15 +231,13 @@ fn squeeze(a: &Arguments) -> Result<Value> {
 
 fn clip(a: &Arguments) -> Result<Value> {
     let x = a.expr()?;
-    Value::pending(
-        match (
-            a.optional("min", |low| low.to_expr(a.queue))?,
-            a.optional("max", |high| high.to_expr(a.queue))?,
-        ) {
-            (Some(low), Some(high)) => x.clip(low, high),
-            (Some(low), None) => x.maximum(low),
-            (None, Some(high)) => x.minimum(high),
-            (None, None) => x,
-        },
-    )
+    let [lowest, highest] = match x.dtype()? {
+        DType::Bool => [false, true].map(Literal::Bool),
+        dtype if dtype.is_float() => [-f64::INFINITY, f64::INFINITY].map(Literal::Float),
+        _ => [i128::MIN, i128::MAX].map(Literal::Int),
+    };
+    let bound = |name, idle: Literal| {
+        a.optional(name, |bound| bound.to_expr(a.queue)).map(|bound| bound.unwrap_or(idle.into()))
+    };
+    Value::pending(x.clip(bound("min", lowest)?, bound("max", highest)?))
 }

@@ -52,7 +52,7 @@ impl<'a> Interpreter<'a> {
             (Form::Name(name), _) => {
                 if let Some(operator) = operator {
                     let old = self.evaluate(target)?;
-                    if is_mutable(&old)? {
+                    if let Value::Array(_) = old {
                         return self.write(&old.to_array(self.queue)?, Some(operator), value);
                     }
                     value = self.binary(operator, old, value)?;
@@ -74,7 +74,17 @@ impl<'a> Interpreter<'a> {
         }
         if let Some(operator) = operator {
             value = self.binary(operator, destination.view().into(), value)?;
-            let (from, to) = (value.to_expr(self.queue)?.dtype()?, destination.dtype());
+            let result = value.to_expr(self.queue)?;
+            if result.shape()? != destination.shape() {
+                let message = format!(
+                    "`{}=` gives shape {:?}, not the array's {:?}",
+                    operator.symbol,
+                    result.shape()?,
+                    destination.shape()
+                );
+                return Err(Mistake::new(message).at(&operator.span));
+            }
+            let (from, to) = (result.dtype()?, destination.dtype());
             if from.kind() > to.kind() {
                 let message =
                     format!("`{}=` gives {from}, which an array of {to} cannot hold", operator.symbol);
@@ -88,9 +98,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn hold(&mut self, value: &Value) {
-        if let Value::Array(lazy) = value {
-            self.held.push(Rc::downgrade(lazy));
-        }
+        self.held.extend(value.lazy().map(Rc::downgrade));
     }
 
     fn evaluate(&mut self, expr: &Expr<'a>) -> Result<Value> {
@@ -162,7 +170,7 @@ impl<'a> Interpreter<'a> {
             (Value::Number(x), Value::Number(y)) => {
                 numbers::binary(operator.symbol, *x, *y).map(Value::Number)
             }
-            (Value::Array(_), _) | (_, Value::Array(_)) => {
+            _ if left.lazy().or(right.lazy()).is_some() => {
                 builtins::elementwise(self.queue, operator.function, &[left, right])
             }
             // Python would join or repeat lists.
@@ -208,13 +216,4 @@ impl<'a> Interpreter<'a> {
             )),
         }
     }
-}
-
-/// Whether `+=` writes to the value. For numbers and NumPy's scalars it binds the name anew.
-fn is_mutable(value: &Value) -> Result<bool> {
-    let Value::Array(lazy) = value else { return Ok(false) };
-    Ok(match &*lazy.borrow() {
-        Lazy::Pending(expr) => !expr.shape()?.is_empty(),
-        Lazy::Stored(_) => true,
-    })
 }

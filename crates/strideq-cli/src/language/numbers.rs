@@ -34,6 +34,9 @@ pub fn binary(symbol: &str, x: Literal, y: Literal) -> Result<Literal> {
         ("/" | "//" | "%", _) if y.to_float() == 0.0 => {
             Err(undefined(symbol, "divides a plain number by zero"))
         }
+        ("**", _) if x.to_float() == 0.0 && y.to_float() < 0.0 => {
+            Err(undefined(symbol, "divides a plain number by zero"))
+        }
         ("/", _) | ("**", Some((_, ..0))) | (_, None) => {
             on_floats(symbol, x.to_float(), y.to_float()).map(Literal::Float)
         }

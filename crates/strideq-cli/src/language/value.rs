@@ -21,6 +21,8 @@ pub enum Value {
     Sequence(Rc<Sequence>),
     /// Shared, as a Python object is, so that every name for it sees it evaluated and written.
     Array(Rc<RefCell<Lazy>>),
+    /// One element with a dtype, which as in NumPy is never written in place.
+    Scalar(Rc<RefCell<Lazy>>),
 }
 
 pub struct Sequence {
@@ -63,8 +65,29 @@ impl From<DynArray> for Value {
 impl Value {
     /// Reports a mistake in `expr` now, while its place in the program is known.
     pub fn pending(expr: DynExpr) -> Result<Self> {
-        expr.dtype()?;
-        Ok(Self::Array(Rc::new(RefCell::new(Lazy::Pending(expr)))))
+        let variant = if expr.shape()?.is_empty() { Self::Scalar } else { Self::Array };
+        Ok(variant(Rc::new(RefCell::new(Lazy::Pending(expr)))))
+    }
+
+    /// A copy of this value in another dtype. An array with no axes stays an array.
+    pub fn converted(&self, queue: &Queue, dtype: DType) -> Result<Self> {
+        Ok(match (self, Self::pending(self.to_array_expr(queue)?.cast(dtype))?) {
+            (Self::Array(_), Self::Scalar(lazy)) => Self::Array(lazy),
+            (_, converted) => converted,
+        })
+    }
+
+    /// The cell of an array or a scalar.
+    pub fn lazy(&self) -> Option<&Rc<RefCell<Lazy>>> {
+        if let Self::Array(lazy) | Self::Scalar(lazy) = self { Some(lazy) } else { None }
+    }
+
+    /// The dtype that a number or a scalar gives to an array made from it.
+    pub fn number_dtype(&self) -> Result<DType> {
+        match self.lazy() {
+            Some(lazy) => Ok(lazy.borrow_mut().store()?.dtype()),
+            None => Ok(self.to_number()?.default_dtype()),
+        }
     }
 
     pub fn sequence(items: Vec<Self>, is_tuple: bool) -> Result<Self> {
@@ -85,6 +108,7 @@ impl Value {
             Self::Subscript(_) => "a slice".to_owned(),
             Self::Sequence(sequence) => if sequence.is_tuple { "a tuple" } else { "a list" }.to_owned(),
             Self::Array(_) => "an array".to_owned(),
+            Self::Scalar(_) => self.to_number().map_or("a scalar".to_owned(), |number| number.to_string()),
         };
         Mistake::new(format!("expected {wanted}, found {found}"))
     }
@@ -93,7 +117,7 @@ impl Value {
     pub fn to_expr(&self, queue: &Queue) -> Result<DynExpr> {
         Ok(match self {
             Self::Number(number) => (*number).into(),
-            Self::Array(lazy) => match &*lazy.borrow() {
+            Self::Array(lazy) | Self::Scalar(lazy) => match &*lazy.borrow() {
                 Lazy::Pending(expr) => expr.clone(),
                 Lazy::Stored(array) => array.into(),
             },
@@ -109,7 +133,7 @@ impl Value {
     /// The value in memory.
     pub fn to_array(&self, queue: &Queue) -> Result<DynArray> {
         match self {
-            Self::Array(lazy) => lazy.borrow_mut().store(),
+            Self::Array(lazy) | Self::Scalar(lazy) => lazy.borrow_mut().store(),
             _ => self.numbers_to_array(queue, None),
         }
     }
@@ -136,13 +160,18 @@ impl Value {
             shape.push(len);
             level = next;
         }
-        let numbers = level.into_iter().map(Self::to_number).collect::<Result<Vec<_>>>()?;
-        let inferred = || numbers.iter().map(|number| number.default_dtype()).reduce(DType::promote);
-        Ok(DynArray::from_literals(queue, shape, &numbers, dtype.or_else(inferred).unwrap_or(DType::F64))?)
+        let numbers = level.iter().map(|value| value.to_number()).collect::<Result<Vec<_>>>()?;
+        let dtypes = level.iter().map(|value| value.number_dtype()).collect::<Result<Vec<_>>>()?;
+        let dtype = dtype.or_else(|| dtypes.into_iter().reduce(DType::promote));
+        Ok(DynArray::from_literals(queue, shape, &numbers, dtype.unwrap_or(DType::F64))?)
     }
 
     pub fn to_number(&self) -> Result<Literal> {
-        if let Self::Number(number) = self { Ok(*number) } else { Err(self.expected("a number")) }
+        match self {
+            Self::Number(number) => Ok(*number),
+            Self::Scalar(lazy) => Ok(lazy.borrow_mut().store()?.item()?),
+            _ => Err(self.expected("a number")),
+        }
     }
 
     pub fn to_bool(&self) -> Result<bool> {
@@ -155,10 +184,8 @@ impl Value {
 
     /// Saturates, as the ends of a slice do.
     pub fn to_int(&self) -> Result<isize> {
-        match self {
-            Self::Number(Literal::Int(int)) => {
-                Ok((*int).clamp(isize::MIN as i128, isize::MAX as i128) as isize)
-            }
+        match self.to_number() {
+            Ok(Literal::Int(int)) => Ok(int.clamp(isize::MIN as i128, isize::MAX as i128) as isize),
             _ => Err(self.expected("an integer")),
         }
     }

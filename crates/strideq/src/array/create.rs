@@ -12,7 +12,8 @@ use super::{Array, DynArray, ElementSize, RawArray};
 use crate::expr::{Home, Node, Order, Term, evaluate};
 use crate::kind::Kind;
 use crate::{
-    Allocation, DType, DevicePtr, Element, Float, Literal, Number, Queue, Result, Scalar, Usm, UsmKind,
+    Allocation, DType, DevicePtr, DynExpr, Element, Float, Literal, Number, Queue, Result, Scalar, Usm,
+    UsmKind,
 };
 
 /// Where a new array goes: `&queue` for device memory, or `(&queue, UsmKind::Shared)`.
@@ -259,9 +260,25 @@ impl DynArray {
         if let (Some(start), Some(step), 1..) = (start.to_int(), step.to_int(), len) {
             Literal::Int(start.wrapping_add(step.wrapping_mul(len as i128 - 1))).to_constant(dtype)?;
         }
-        // A step that the dtype cannot hold, such as a negative one, wraps to the right sums.
+        // As in NumPy, the step is the distance between the first two elements once they have the dtype.
+        // One that it cannot hold, such as a negative one, wraps to the right sums.
+        let first = start.to_constant(dtype)?;
+        let second = start
+            .to_int()
+            .zip(step.to_int())
+            .map_or(Literal::Float(start.to_float() + step.to_float()), |(start, step)| {
+                Literal::Int(start.wrapping_add(step))
+            })
+            .wrapped(dtype);
+        let step = match second.to_int().zip(first.to_int()) {
+            Some((second, first)) => Constant::from_int(dtype, second - first),
+            // The second element may have overflowed if there is none.
+            None => {
+                Constant::from_float(dtype, if len > 1 { second.to_float() - first.to_float() } else { 0.0 })
+            }
+        };
         let position = Node::position(place.home(), &[len], &[1])?;
-        Self::computed(affine(position.cast(dtype), step.wrapped(dtype), start.to_constant(dtype)?)?)
+        Self::computed(affine(position.cast(dtype), step, first)?)
     }
 
     /// See [`Array::linspace`].
@@ -277,22 +294,20 @@ impl DynArray {
             _ => return Err(error!(InvalidArgument, "linspace needs `start..=stop` or `start..stop`")),
         };
         let float = if dtype.is_float() { dtype } else { DType::F64 };
-        let step = if steps == 0 { 0.0 } else { (stop - start) / steps as f64 };
-        let [start, stop, step] = [start, stop, step].map(|value| Constant::from_float(float, value));
-        let position = Node::position(place.home(), &[len], &[1])?;
-        let index = |value: usize| Node::scalar((value as i64).into());
-        let from_stop = Node::apply(Op::Subtract, [position.clone(), index(steps)])?;
-        // In f64 only the end is counted from `stop`, which gives NumPy's bits. In f32, counting each half
-        // from its own end halves the error without a double.
-        let pivot = if float == DType::F64 { steps } else { steps.div_ceil(2) };
-        let values = Node::select(
-            Node::apply(Op::Less, [position.clone(), index(pivot.max(1))])?,
-            affine(position.cast(float), step, start)?,
-            affine(from_stop.cast(float), step, stop)?,
-        )?;
-        Self::computed(
-            if dtype.is_integer() { Node::apply(Op::Floor, [values])? } else { values }.cast(dtype),
-        )
+        let position = DynExpr::wrap(Node::position(place.home(), &[len], &[1]));
+        let steps = steps.max(1);
+        let between = if float == DType::F64 {
+            position.cast(float) * ((stop - start) / steps as f64) + start
+        } else {
+            // NumPy rounds from doubles. A weighted mean comes as near without one, and scaling the
+            // weights by a power of two keeps it from overflowing.
+            let unit = 1.0 / steps.next_power_of_two() as f64;
+            let weighted =
+                (steps as i64 - &position).cast(float) * unit * start + position.cast(float) * unit * stop;
+            (weighted / (steps as f64 * unit)).clip(start.min(stop), start.max(stop))
+        };
+        let values = position.equal(0).select(start, position.equal(steps as i64).select(stop, between));
+        if dtype.is_integer() { values.floor() } else { values }.cast(dtype).eval()
     }
 
     fn computed(node: Arc<Node>) -> Result<Self> {

@@ -1,6 +1,6 @@
 //! Printing arrays as NumPy's `print` does.
 
-use std::fmt::{self, Debug, Display, LowerExp};
+use std::fmt::{self, Debug, Display, LowerExp, Write};
 
 use strideq_ir::{Constant, with_type};
 use strideq_runtime::internal::{Layout, Tuple};
@@ -10,6 +10,8 @@ use crate::{DType, Element, Result, Scalar};
 
 /// An array with more elements than this shows only the ends of each axis.
 const MAX_UNABRIDGED: usize = 1000;
+/// Many short axes cannot be abridged.
+const MAX_SHOWN: usize = 1 << 20;
 const EDGE: usize = 3;
 const LINE_WIDTH: usize = 75;
 const MAX_DECIMALS: usize = 8;
@@ -34,12 +36,7 @@ fn abridge(array: &RawArray) -> (RawArray, Shown) {
 }
 
 /// Writes `cells`, the texts of the shown elements, in nested brackets.
-fn write_nested(
-    f: &mut fmt::Formatter<'_>,
-    cells: &[String],
-    shown: &[(usize, bool)],
-    depth: usize,
-) -> fmt::Result {
+fn write_nested(f: &mut String, cells: &[String], shown: &[(usize, bool)], depth: usize) -> fmt::Result {
     let Some((&(count, is_cut), inner)) = shown.split_first() else { return f.write_str(&cells[0]) };
     let indent = " ".repeat(depth + 1);
     let mut parts: Vec<Option<&[String]>> = cells.chunks(cells.len() / count).map(Some).collect();
@@ -54,6 +51,7 @@ fn write_nested(
             f.write_str(" ")?;
             column += 1;
         } else if index > 0 {
+            f.truncate(f.trim_end().len());
             write!(f, "{}{indent}", "\n".repeat(inner.len().max(1)))?;
             column = indent.len();
         }
@@ -72,6 +70,9 @@ fn write_array(
     cells: impl FnOnce(&RawArray) -> Result<Vec<String>>,
 ) -> fmt::Result {
     let (view, shown) = abridge(array);
+    if view.layout.size() > MAX_SHOWN {
+        return write!(f, "<too many elements to print, in shape {}>", Tuple(&array.layout.shape));
+    }
     match cells(&view) {
         // Returning `fmt::Error` would make `println!` panic.
         Err(error) => write!(f, "<unreadable array: {error}>"),
@@ -79,7 +80,9 @@ fn write_array(
         Ok(cells) => {
             let width = cells.iter().map(String::len).max().unwrap_or(0);
             let padded: Vec<String> = cells.iter().map(|cell| format!("{cell:>width$}")).collect();
-            write_nested(f, &padded, &shown, 0)
+            let mut text = String::new();
+            write_nested(&mut text, &padded, &shown, 0)?;
+            f.write_str(&text)
         }
     }
 }
@@ -95,7 +98,9 @@ fn float_cells<T: Scalar + LowerExp>(values: &[T], alone: bool, precision: Optio
         (_, false) => 1e8,
         (_, true) => 1e16,
     };
-    let scientific = greatest >= limit || least < 1e-4 || greatest / least > 1e3;
+    // NumPy compares an array's elements in their own type.
+    let rounded = |value| if alone { value } else { Constant::from_float(T::DTYPE, value).to_float() };
+    let scientific = greatest >= limit || least < rounded(1e-4) || rounded(greatest / least) > 1e3;
     let most = precision.unwrap_or(if alone { usize::MAX } else { MAX_DECIMALS });
     let split = |text: &str| {
         let (digits, exponent) = text.split_once('e').unwrap_or((text, "0"));
@@ -113,7 +118,8 @@ fn float_cells<T: Scalar + LowerExp>(values: &[T], alone: bool, precision: Optio
         if !wide(value).is_finite() {
             return value.to_string().to_lowercase();
         }
-        let (whole, fraction, exponent) = parts(value);
+        let (whole, fraction, exponent) =
+            if scientific && !alone { split(&format!("{value:.decimals$e}")) } else { parts(value) };
         match (scientific, alone && fraction.is_empty()) {
             (true, true) => format!("{whole}e{exponent:+03}"),
             (true, false) => format!("{whole}.{fraction:0<decimals$}e{exponent:+0exponent_width$}"),

@@ -1,10 +1,11 @@
 //! [`DynArray`], and conversions to and from [`Array`].
 
+use strideq_ir::with_type;
 use strideq_runtime::ensure;
 
 use super::{Array, RawArray};
 use crate::expr::assign;
-use crate::{DType, DevicePtr, DynExpr, Error, Result, Scalar};
+use crate::{DType, DevicePtr, DynExpr, Error, Literal, Result, Scalar};
 
 /// An [`Array`] whose dtype is a run-time value, as when it comes from a file.
 ///
@@ -42,6 +43,11 @@ impl DynArray {
     /// See [`Array::data_ptr`].
     pub fn data_ptr(&self) -> Result<DevicePtr<u8>> {
         self.raw.data_ptr()
+    }
+
+    /// The only element.
+    pub fn item(&self) -> Result<Literal> {
+        with_type!(self.dtype, T => Array::<T>::try_from(self)?.item().map(Literal::from))
     }
 
     /// Overwrites the elements with `value`, broadcast to this shape and cast to this dtype.

@@ -1,6 +1,6 @@
 //! What typed and dynamic arrays are made of.
 
-use strideq_runtime::internal::{Layout, raw as memory, transfer};
+use strideq_runtime::internal::{Layout, checked_size, raw as memory, transfer};
 use strideq_runtime::{ensure, error};
 
 use crate::expr::{Node, Order, evaluate};
@@ -139,6 +139,7 @@ impl RawArray {
             layout.strides.iter_mut().for_each(|stride| *stride = stride.wrapping_mul(count as isize));
             layout.shape.push(count);
             layout.strides.push(1);
+            checked_size(&layout.shape)?;
         }
         let copy = evaluate(&Node::leaf(words, dtype), Order::RowMajor)?;
         Ok(Self::dense(&self.queue, copy.allocation, Layout::row_major(&self.layout.shape)?, self.element))

@@ -22,7 +22,7 @@ pub(super) enum Value {
 }
 
 impl DynExpr {
-    pub(super) fn wrap(term: Term) -> Self {
+    pub(crate) fn wrap(term: Term) -> Self {
         Self(Value::Typed(term))
     }
 

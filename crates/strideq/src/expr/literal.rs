@@ -57,11 +57,17 @@ impl Literal {
         )
     }
 
+    /// Whether it is an integer that an integer dtype cannot hold.
+    pub(crate) fn overflows(self, dtype: DType) -> bool {
+        dtype.is_integer() && self.to_int().is_some_and(|int| self.wrapped(dtype).to_int() != Some(int))
+    }
+
+    /// The value, if `dtype` can hold all of it but a fraction.
     pub(crate) fn to_constant(self, dtype: DType) -> Result<Constant> {
-        let value = self.wrapped(dtype);
-        let wraps = dtype.is_integer() && self.to_int().is_some_and(|int| value.to_int() != Some(int));
-        ensure!(!wraps, InvalidArgument, "the integer {self} is out of range for {dtype}");
-        Ok(value)
+        let whole = Self::Int(self.to_int().unwrap_or(self.to_float() as i128));
+        let is_lost = whole.overflows(dtype) || (dtype.is_integer() && self.to_float().is_nan());
+        ensure!(!is_lost, InvalidArgument, "the number {self} is out of range for {dtype}");
+        Ok(self.wrapped(dtype))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 use strideq_ir::Constant;
 use strideq_kernels::{Op, Reduction};
@@ -154,10 +155,16 @@ impl Node {
     }
 
     pub fn reads(&self, allocation: &Allocation) -> bool {
-        let graph = super::plan::Plan::new(self);
-        graph
-            .nodes()
-            .any(|node| matches!(&node.kind, Kind::Leaf(array, _) if array.allocation == *allocation))
+        let (mut seen, mut stack) = (FxHashSet::default(), vec![self]);
+        while let Some(node) = stack.pop() {
+            if matches!(&node.kind, Kind::Leaf(array, _) if array.allocation == *allocation) {
+                return true;
+            }
+            stack.extend(
+                node.arguments.iter().filter(|argument| seen.insert(Arc::as_ptr(argument))).map(Arc::as_ref),
+            );
+        }
+        false
     }
 }
 

@@ -70,10 +70,6 @@ impl<'a> Plan<'a> {
         self.0.len() - 1
     }
 
-    pub fn nodes(&self) -> impl Iterator<Item = &'a Node> {
-        self.0.iter().map(|entry| entry.node)
-    }
-
     /// Whether a pass that uses the entry computes it.
     pub fn is_fused(&self, id: Id) -> bool {
         !self.0[id].stored && !self.0[id].arguments.is_empty()

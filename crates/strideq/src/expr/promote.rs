@@ -69,7 +69,7 @@ fn compare_integers(op: Op, a: &DynExpr, b: &DynExpr, common: DType) -> Result<O
         _ => op == Op::NotEqual,
     };
     for (this, other, is_left) in [(a, b, true), (b, a, false)] {
-        if let Some(number) = literal(this).filter(|number| number.to_constant(common).is_err()) {
+        if let Some(number) = literal(this).filter(|number| number.overflows(common)) {
             // Every element is on the same side of it. Comparing them with themselves keeps their shape.
             let same = if verdict((number.to_float() < 0.0) == is_left) { Op::Equal } else { Op::NotEqual };
             return Node::apply(same, [other.term()?, other.term()?]).map(Some);
@@ -93,7 +93,7 @@ pub(super) fn clip(x: DynExpr, low: DynExpr, high: DynExpr) -> Term {
     let mut x = x;
     for (op, bound) in [(Op::Maximum, low), (Op::Minimum, high)] {
         // An integer past the dtype's own end limits nothing.
-        if let Some(number) = literal(&bound).filter(|number| number.to_constant(dtype).is_err()) {
+        if let Some(number) = literal(&bound).filter(|number| number.overflows(dtype)) {
             let is_idle = (number.to_float() < 0.0) == (op == Op::Maximum);
             ensure!(is_idle, InvalidArgument, "the bound {number} is out of range for {dtype}");
         } else {

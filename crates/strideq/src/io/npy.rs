@@ -25,8 +25,13 @@ const KINDS: [(TypeChar, DTypeKind); 4] = [
 /// `len` is the size of all that `reader` holds, if that is known.
 pub(super) fn read(home: &Home, reader: &mut dyn Read, len: Option<u64>) -> Result<DynArray> {
     let text = read_header(reader)?;
-    let header = NpyHeader::from_reader(&text[..])
-        .map_err(|cause| error!(Format, "the .npy header is malformed: {cause}"))?;
+    let header = NpyHeader::from_reader(&text[..]).map_err(|cause| {
+        error!(
+            Format,
+            "the .npy header is malformed: {}\n{cause}",
+            String::from_utf8_lossy(&text[MAGIC.len() + 4..]).trim_matches([' ', '\n', '\0'])
+        )
+    })?;
     let (dtype, swapped) = element_type(&header)?;
     let shape: Vec<usize> =
         header.shape().iter().map(|extent| usize::try_from(*extent).unwrap_or(usize::MAX)).collect();
@@ -96,6 +101,12 @@ fn read_header(reader: &mut dyn Read) -> Result<Vec<u8>> {
         .map(str::parse::<u64>)
         .try_fold(1u64, |product, number| product.checked_mul(number.ok()?.max(1)));
     ensure!(product.is_some(), TooLarge, "the shape in its header is too large: {}", text.trim());
+    // Python 2 wrote long integers with a suffix.
+    for at in start + width + 1..header.len() {
+        if header[at] == b'L' && header[at - 1].is_ascii_digit() {
+            header[at] = b' ';
+        }
+    }
     Ok(header)
 }
 

@@ -12,7 +12,11 @@ pub(super) fn write_whole(path: &Path, write: &mut dyn FnMut(&mut File) -> Resul
         return write(&mut File::options().write(true).open(path)?);
     }
     // A link is followed, so that it stays a link.
-    let path = if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
+    let path = match fs::read_link(path) {
+        _ if existing.is_some() => fs::canonicalize(path)?,
+        Ok(target) => std::path::absolute(path.with_file_name(target))?,
+        Err(_) => std::path::absolute(path)?,
+    };
     let folder = path.parent().unwrap_or(&path);
     // Opening it here gives it the permissions of any new file, where a temporary one is private.
     let mut draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
