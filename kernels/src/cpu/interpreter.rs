@@ -15,8 +15,12 @@ use super::movement::{CACHE_LINE, MoveLoop, Positions, fill, gather_loop};
 use super::tiling::{Tile, Tiling};
 use crate::{Slot, Source, Step};
 
-/// The size of a register: long enough to hide the cost of a call, while dozens still fit in L1.
-const REGISTER_BYTES: usize = 1024;
+/// The least and the greatest size of a register. Whole pages keep the hardware's prefetcher running,
+/// which measured better than smaller registers with software prefetching.
+const REGISTER_BYTES: (usize, usize) = (1024, 4096);
+
+/// The size of a large L1 cache, past which the registers of a program are made smaller.
+const REGISTER_FILE_BYTES: usize = 48 << 10;
 
 /// Memory for registers or accumulators.
 pub(super) struct Scratch(Vec<MaybeUninit<u8>>);
@@ -123,7 +127,8 @@ impl Code {
 
     /// The number of elements to evaluate at once.
     pub fn capacity(&self) -> usize {
-        REGISTER_BYTES / self.widest
+        let bytes = (REGISTER_FILE_BYTES / self.registers).clamp(REGISTER_BYTES.0, REGISTER_BYTES.1);
+        (1 << bytes.ilog2()) / self.widest
     }
 
     fn new_register(&mut self) -> usize {
@@ -181,9 +186,7 @@ impl<'a> Interpreter<'a> {
             slots[usize::from(instruction.slot)] = match instruction.action {
                 Action::Load { operand, in_place, gather } => {
                     let block = self.tiling.block(tile, operand, cols);
-                    if in_place.is_some() {
-                        block.prefetch_next();
-                    }
+
                     if in_place.is_some_and(|size| block.is_dense(size)) {
                         block.pointer()
                     } else {

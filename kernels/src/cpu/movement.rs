@@ -10,18 +10,6 @@ use super::lanes::with_word;
 
 pub(super) const CACHE_LINE: usize = 64;
 
-/// The least distance in bytes that hides the latency of memory.
-const PREFETCH_DISTANCE: usize = 1024;
-
-#[inline(always)]
-fn prefetch(_address: *const u8) {
-    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
-    }
-}
-
 /// `rows` by `cols` elements of one operand. For memory the numbers are bytes.
 #[derive(Clone, Copy)]
 pub(super) struct Block {
@@ -35,23 +23,6 @@ pub(super) struct Block {
 impl Block {
     pub fn pointer(&self) -> *mut u8 {
         ptr::with_exposed_provenance_mut(self.address as usize)
-    }
-
-    /// Starts fetching the memory that follows a block of one run, which the next tile is likely to read.
-    ///
-    /// The hardware's own prefetcher pauses while the other steps of a program work in L1.
-    #[inline]
-    pub fn prefetch_next(&self) {
-        let is_one_run = self.rows == 1 || self.row_stride == self.cols as isize * self.col_stride;
-        if !is_one_run || self.col_stride.unsigned_abs() >= CACHE_LINE {
-            return;
-        }
-        let (bytes, direction) =
-            (self.rows * self.cols * self.col_stride.unsigned_abs(), self.col_stride.signum());
-        let ahead = bytes.max(PREFETCH_DISTANCE);
-        for line in 0..bytes.div_ceil(CACHE_LINE) {
-            prefetch(self.pointer().wrapping_offset(direction * (ahead + line * CACHE_LINE) as isize));
-        }
     }
 
     /// Whether the block already has the layout of a register.

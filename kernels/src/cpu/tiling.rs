@@ -29,7 +29,7 @@ impl TileShape {
         let dims = &job.pass.space.dims;
         let width = job.pass.space.innermost().extent;
         match dims.len().checked_sub(2) {
-            Some(row_dim) if width <= capacity / 2 => Self {
+            Some(row_dim) if width <= capacity / 4 => Self {
                 row_dim: Some(row_dim),
                 rows: (capacity / width).min(dims[row_dim].extent),
                 cols: width,
