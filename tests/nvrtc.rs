@@ -1,6 +1,9 @@
 //! NVRTC compiles the CUDA C of every function, cast and launch shape for sm_90. No GPU is needed.
 
+use std::path::PathBuf;
+use std::process::Command;
 use std::sync::LazyLock;
+use std::{env, fs};
 
 use strideq_ir::{Constant, DType, Dialect};
 use strideq_kernels::gpu::{Stage, Target};
@@ -98,4 +101,28 @@ fn a_compiler_too_new_for_the_driver_or_the_card_is_refused() {
         let message = Nvrtc::load(driver_major, architecture).map(drop).unwrap_err().to_string();
         assert!(message.contains("too new") && message.contains("nvidia-cuda-nvrtc-cu12"), "{message}");
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_toolkit_with_only_versioned_names_is_found() {
+    let named = PathBuf::from(env::var_os("STRIDEQ_NVRTC").expect("STRIDEQ_NVRTC names the library"));
+    let folder = if named.is_dir() { &named } else { named.parent().unwrap() };
+    let toolkit = tempfile::tempdir().unwrap();
+    fs::create_dir(toolkit.path().join("lib64")).unwrap();
+    for library in fs::read_dir(folder.canonicalize().unwrap()).unwrap().map(Result::unwrap) {
+        if library.file_name().to_string_lossy().contains(".so.") {
+            std::os::unix::fs::symlink(
+                library.path(),
+                toolkit.path().join("lib64").join(library.file_name()),
+            )
+            .unwrap();
+        }
+    }
+    let mut child = Command::new(env::current_exe().unwrap());
+    child
+        .arg("a_card_newer_than_the_compiler_gets_ptx")
+        .env_remove("STRIDEQ_NVRTC")
+        .env("CUDA_HOME", toolkit.path());
+    assert!(String::from_utf8_lossy(&child.output().unwrap().stdout).contains("ok. 1 passed"));
 }
