@@ -84,6 +84,7 @@ fn creation_functions() -> Result<()> {
     assert_eq!(Array::arange(&cpu_queue(), 1.0, 2.0, 0.1)?.to_vec()?[2], 1.2000000000000002);
     let awkward = Array::linspace(&queue, -0.3f32..=0.7, 24)?.to_vec()?;
     assert_eq!((awkward[0], awkward[23], awkward.is_sorted()), (-0.3, 0.7, true));
+    refused(Array::linspace(&queue, 0.0f32..1.0, usize::MAX), ErrorKind::TooLarge, &["too large"]);
     refused(Array::arange(&queue, 0, 5, 0), ErrorKind::InvalidArgument, &["step"]);
     refused(Array::arange(&queue, 0.0, f32::INFINITY, 1.0), ErrorKind::TooLarge, &["inf"]);
     refused(DynArray::arange(&queue, 0, 300, 1, DType::U8), ErrorKind::InvalidArgument, &["299", "uint8"]);

@@ -1,15 +1,13 @@
 //! Making arrays.
 
 use std::ops::{Bound, RangeBounds};
-use std::sync::Arc;
 
 use strideq_ir::Constant;
-use strideq_kernels::Op;
 use strideq_runtime::internal::{Layout, Tuple, raw as memory, try_vec};
 use strideq_runtime::{ensure, error};
 
 use super::{Array, DynArray, ElementSize, RawArray};
-use crate::expr::{Home, Node, Order, Term, evaluate};
+use crate::expr::{Home, Node};
 use crate::kind::Kind;
 use crate::{
     Allocation, DType, DevicePtr, DynExpr, Element, Float, Literal, Number, Queue, Result, Scalar, Usm,
@@ -229,10 +227,7 @@ impl DynArray {
 
     /// See [`Array::eye`].
     pub fn eye(place: impl Placement, shape: [usize; 2], diagonal: isize, dtype: DType) -> Result<Self> {
-        let above_main = Node::position(place.home(), &shape, &[-1, 1])?;
-        Self::computed(
-            Node::apply(Op::Equal, [above_main, Node::scalar((diagonal as i64).into())])?.cast(dtype),
-        )
+        positions(place.home(), &shape, &[-1, 1])?.equal(diagonal as i64).cast(dtype).eval()
     }
 
     /// See [`Array::arange`].
@@ -277,8 +272,8 @@ impl DynArray {
                 Constant::from_float(dtype, if len > 1 { second.to_float() - first.to_float() } else { 0.0 })
             }
         };
-        let position = Node::position(place.home(), &[len], &[1])?;
-        Self::computed(affine(position.cast(dtype), step, first)?)
+        let [step, first] = [step, first].map(|value| DynExpr::wrap(Ok(Node::scalar(value))));
+        (positions(place.home(), &[len], &[1])?.cast(dtype) * step + first).eval()
     }
 
     /// See [`Array::linspace`].
@@ -294,7 +289,7 @@ impl DynArray {
             _ => return Err(error!(InvalidArgument, "linspace needs `start..=stop` or `start..stop`")),
         };
         let float = if dtype.is_float() { dtype } else { DType::F64 };
-        let position = DynExpr::wrap(Node::position(place.home(), &[len], &[1]));
+        let position = positions(place.home(), &[len], &[1])?;
         let steps = steps.max(1);
         let between = if float == DType::F64 {
             position.cast(float) * ((stop - start) / steps as f64) + start
@@ -309,13 +304,9 @@ impl DynArray {
         let values = position.equal(0).select(start, position.equal(steps as i64).select(stop, between));
         if dtype.is_integer() { values.floor() } else { values }.cast(dtype).eval()
     }
-
-    fn computed(node: Arc<Node>) -> Result<Self> {
-        Ok(Self::wrap(evaluate(&node, Order::RowMajor)?, node.dtype))
-    }
 }
 
-/// `x * scale + shift`
-fn affine(x: Arc<Node>, scale: Constant, shift: Constant) -> Term {
-    Node::apply(Op::Add, [Node::apply(Op::Multiply, [x, Node::scalar(scale)])?, Node::scalar(shift)])
+/// The dot product of each index with `strides`, as an `int64`.
+fn positions(home: Home, shape: &[usize], strides: &[isize]) -> Result<DynExpr> {
+    Node::position(home, shape, strides).map(|node| DynExpr::wrap(Ok(node)))
 }

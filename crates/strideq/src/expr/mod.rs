@@ -19,6 +19,7 @@ pub use dynamic::{DynExpr, Function};
 pub(crate) use execute::{Order, assign, evaluate};
 pub use explain::explain;
 pub use literal::Literal;
-pub(crate) use node::{Home, Node, Term};
+use node::Term;
+pub(crate) use node::{Home, Node};
 pub(crate) use typed::single;
 pub use typed::{Expr, Operand};
