@@ -33,11 +33,6 @@ impl ValidKernel {
         "strideq_".chars().chain(name).collect()
     }
 
-    /// The kernel's parameters.
-    pub fn params(&self) -> &[Param] {
-        &self.0.params
-    }
-
     /// Whether the kernel needs a device with double precision.
     pub fn uses_f64(&self) -> bool {
         let points_to_f64 = |param: &Param| matches!(param, Param::Buffer { dtype: DType::F64, .. });

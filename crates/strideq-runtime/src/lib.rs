@@ -33,5 +33,5 @@ pub mod internal {
     pub use crate::kernel_cache::CompiledKernel;
     pub use crate::layout::{Layout, MAX_RANK, Shape, Strides, Tuple, checked_size};
     pub use crate::memory::{Loan, raw};
-    pub use crate::queue::{Access, Grid, Mode, launch, run_on_cpu, transfer};
+    pub use crate::queue::{Access, Grid, Mode, launch, require_device, run_on_cpu, transfer};
 }

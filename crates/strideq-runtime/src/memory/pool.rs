@@ -83,7 +83,7 @@ impl Pool {
         let size = size_class(bytes).min(limit as usize);
         let mut state = self.0.lock();
         let is_ready = |cached: &Cached| {
-            cached.pending.iter().all(|event| queue.is_some_and(|q| event.is_on(q)) || event.has_run())
+            cached.pending.iter().all(|event| queue.is_some_and(|q| event.is_on(q)) || event.is_complete())
         };
         let reused = state.bins.get_mut(&(kind, size)).and_then(|bin| {
             // The newest is warm in the caches, and the oldest is the likeliest to be idle.
@@ -119,8 +119,11 @@ impl Pool {
         state.stats.used_bytes -= size as u64;
         state.stats.cached_bytes += size as u64;
         state.bins.entry((kind, size)).or_default().push_back(Cached { block, pending, age });
+        let (cached_bytes, limit) = (state.stats.cached_bytes, cache_limit(device));
         drop(state);
-        self.shrink_to(cache_limit(device));
+        if cached_bytes > limit {
+            self.shrink_to(limit);
+        }
     }
 
     /// Frees the oldest idle blocks until at most `limit` bytes are cached.
@@ -131,7 +134,7 @@ impl Pool {
         let mut evicted = Vec::new();
         while state.stats.cached_bytes > limit {
             let idle = state.bins.iter().filter_map(|(key, bin)| {
-                let index = bin.iter().position(|cached| cached.pending.iter().all(Event::has_run))?;
+                let index = bin.iter().position(|cached| cached.pending.iter().all(Event::is_complete))?;
                 Some((bin[index].age, *key, index))
             });
             let Some((_, key @ (kind, size), index)) = idle.min() else { break };
@@ -177,7 +180,7 @@ impl Pool {
                 return Err(error);
             }
             self.reclaim(0);
-attempt().map_err(|cause| {
+            attempt().map_err(|cause| {
                 let (used, total) = (self.stats().used_bytes, device.limits().memory_bytes);
                 error!(OutOfMemory, "out of memory for {size} {kind} bytes on {device}, with {used} of {total} in use: {cause}")
             })

@@ -98,7 +98,8 @@ impl Event {
 
     /// Whether the work has finished, well or not. It never blocks.
     pub fn is_complete(&self) -> bool {
-        self.has_run()
+        // It retires nothing, so the pool may ask under its lock.
+        self.is_done() || self.issued().map_or_else(|| self.is_done(), |issued| issued.signal.is_complete())
     }
 
     /// Waits for the work and gives its times. Its queue must be a [profiling one](Device::new_profiling_queue).
@@ -158,11 +159,6 @@ impl Event {
     /// Whether the outcome is known.
     pub(crate) fn is_done(&self) -> bool {
         self.0.outcome.get().is_some()
-    }
-
-    /// Whether the work is over, though perhaps nobody has collected it yet. Safe under any lock.
-    pub(crate) fn has_run(&self) -> bool {
-        self.is_done() || self.issued().map_or_else(|| self.is_done(), |issued| issued.signal.is_complete())
     }
 
     pub(super) fn fault(&self) -> Option<&Arc<Fault>> {
@@ -244,7 +240,7 @@ impl Event {
 
     /// Lets go of what the work holds as soon as it ends, and not only when somebody next waits.
     pub(crate) fn release_promptly(&self) {
-        if self.has_run() {
+        if self.is_complete() {
             self.block();
         } else {
             self.subscribe(Waker::noop());

@@ -351,7 +351,7 @@ impl Lane {
             let backlog = state.issued.len();
             let Some(oldest) = state.issued.front().filter(|_| backlog > UNPOLLED).cloned() else { return };
             drop(state);
-            if backlog <= MAX_BACKLOG && !oldest.has_run() {
+            if backlog <= MAX_BACKLOG && !oldest.is_complete() {
                 return;
             }
             self.retire_through(oldest.sequence());

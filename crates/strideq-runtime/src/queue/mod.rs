@@ -13,7 +13,7 @@ pub(crate) use event::Events;
 pub use event::{Event, Profile};
 use lane::{Lane, Work};
 use submit::submit;
-pub use submit::{Access, Grid, Mode, launch, run_on_cpu};
+pub use submit::{Access, Grid, Mode, launch, require_device, run_on_cpu};
 
 use crate::backend::{Op, Ops};
 use crate::element::normalize;
@@ -159,7 +159,7 @@ impl Queue {
     /// Starts moving shared memory to the device ahead of its use. Other kinds stay where they are.
     pub fn prefetch<T: Element>(&self, memory: &Usm<T, impl Kind>) -> Result<Event> {
         let allocation = memory.allocation();
-        submit::require_device(self, allocation)?;
+        require_device(self, allocation)?;
         let migrates = allocation.usm_kind() == UsmKind::Shared;
         let ops = migrates.then(|| Op::Prefetch(allocation.0.block.memory)).into_iter().collect();
         submit(self, &mut [Access::new(allocation, Mode::Read)], Events::new(), Work::ops(ops, 0))

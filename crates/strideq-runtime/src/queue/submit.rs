@@ -100,7 +100,8 @@ pub(super) fn submit(queue: &Queue, accesses: &mut [Access], events: Events, wor
     Ok(event)
 }
 
-pub(super) fn require_device(queue: &Queue, allocation: &Allocation) -> Result<()> {
+/// Refuses memory that is not of the queue's device.
+pub fn require_device(queue: &Queue, allocation: &Allocation) -> Result<()> {
     let owner = allocation.device();
     ensure!(owner == queue.device(), Placement, "{queue} cannot use memory that belongs to {owner}");
     Ok(())

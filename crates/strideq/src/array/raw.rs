@@ -1,6 +1,6 @@
 //! What typed and dynamic arrays are made of.
 
-use strideq_runtime::internal::{Layout, checked_size, raw as memory, transfer};
+use strideq_runtime::internal::{Layout, checked_size, raw as memory, require_device, transfer};
 use strideq_runtime::{ensure, error};
 
 use crate::expr::{Node, Order, evaluate};
@@ -88,8 +88,7 @@ impl RawArray {
         strides: &[isize],
         offset: usize,
     ) -> Result<Self> {
-        let owner = allocation.device();
-        ensure!(owner == queue.device(), Placement, "{queue} cannot use memory that belongs to {owner}");
+        require_device(queue, allocation)?;
         let aligned = memory::is_aligned(allocation, element.word);
         ensure!(
             aligned,
