@@ -4,7 +4,8 @@
 //! that the CPU has. Crates that dispatch inside each call offer neither.
 
 /// A loop that the compiler vectorises once it is inlined into a function with the right features.
-pub(crate) trait Loop {
+pub trait Loop {
+    /// What one call works on.
     type Args;
 
     /// Implementations are `#[inline(always)]`. `FMA` says whether `mul_add` is one instruction.
@@ -14,6 +15,8 @@ pub(crate) trait Loop {
     /// The pointers in `args` must be valid as their type describes.
     unsafe fn run<const FMA: bool>(args: Self::Args);
 }
+
+const BASELINE_FMA: bool = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
 
 /// An instruction set that this CPU has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,9 +57,9 @@ macro_rules! x86_levels {
             }
 
             /// The copy of a loop for this level, which `available` has found the CPU to have.
-            pub(crate) fn select<L: Loop>(self) -> unsafe fn(L::Args) {
+            pub fn select<L: Loop>(self) -> unsafe fn(L::Args) {
                 match self.0 {
-                    Level::Baseline => L::run::<{ cfg!(any(target_arch = "aarch64", target_feature = "fma")) }>,
+                    Level::Baseline => L::run::<BASELINE_FMA>,
                     $(
                         #[cfg(target_arch = "x86_64")]
                         Level::$level => $shim::<L>,
@@ -76,5 +79,25 @@ impl Isa {
     /// The widest level that this CPU has.
     pub fn best() -> Self {
         Self::available().next_back().unwrap_or(Self(Level::Baseline))
+    }
+
+    /// A copy of `Dense` if the data is, and else of `General`.
+    ///
+    /// Each copy is compiled in the user's crate, so the two that would gain least are left out.
+    pub fn select_either<Dense: Loop, General: Loop<Args = Dense::Args>>(
+        self,
+        dense: bool,
+    ) -> unsafe fn(Dense::Args) {
+        match (self.0, dense) {
+            #[cfg(target_arch = "x86_64")]
+            (Level::Avx512, true) => avx512::<Dense>,
+            #[cfg(target_arch = "x86_64")]
+            (Level::Avx2, true) => avx2::<Dense>,
+            #[cfg(target_arch = "x86_64")]
+            (Level::Avx2 | Level::Avx512, false) => avx2::<General>,
+            #[cfg(not(target_arch = "x86_64"))]
+            (Level::Baseline, true) => Dense::run::<BASELINE_FMA>,
+            (Level::Baseline, _) => General::run::<BASELINE_FMA>,
+        }
     }
 }

@@ -10,7 +10,7 @@ mod movement;
 mod reduce;
 mod tiling;
 
-pub use isa::Isa;
+pub use isa::{Isa, Loop};
 
 use crate::{Pass, PerOperand, Source, Step};
 
