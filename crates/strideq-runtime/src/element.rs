@@ -1,23 +1,34 @@
 //! The types that memory can hold.
 
-use crate::{Result, error};
+use crate::{Result, Value, error};
 
-/// A type that can be stored on a device: a scalar, or a fixed array of elements.
+/// A type that can be stored on a device: a scalar, a fixed array of elements, or a struct with
+/// `#[derive(Element)]`.
 ///
 /// # Safety
 ///
 /// The type must have no padding, and every bit pattern must be a valid value. (`bool` is the one
 /// exception, which strideq repairs wherever the host sees it.)
-pub unsafe trait Element: Copy + Send + Sync + 'static {
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored in a device's memory",
+    note = "arrays hold `bool`, integers of 8 to 64 bits, floats, fixed arrays, and structs with `#[derive(Element)]`"
+)]
+pub unsafe trait Element: Value + Send + Sync {
     /// Whether the type is made of `bool`s, for which devices take any non-zero byte as true.
     #[doc(hidden)]
     const IS_BOOL: bool = false;
+
+    /// The type without the fixed arrays around it.
+    #[doc(hidden)]
+    type Innermost: Element;
 }
 
 macro_rules! numbers {
     ($($number:ty),*) => {$(
         // SAFETY: every bit pattern is a number.
-        unsafe impl Element for $number {}
+        unsafe impl Element for $number {
+            type Innermost = Self;
+        }
     )*};
 }
 numbers!(i8, u8, i16, u16, i32, u32, i64, u64, f32, f64);
@@ -25,11 +36,13 @@ numbers!(i8, u8, i16, u16, i32, u32, i64, u64, f32, f64);
 // SAFETY: it is one byte, and says that it needs normalising.
 unsafe impl Element for bool {
     const IS_BOOL: bool = true;
+    type Innermost = Self;
 }
 
 // SAFETY: an array adds no padding.
 unsafe impl<T: Element, const N: usize> Element for [T; N] {
     const IS_BOOL: bool = T::IS_BOOL;
+    type Innermost = T::Innermost;
 }
 
 /// Turns bytes that a device wrote into valid `T`s.
@@ -37,6 +50,7 @@ unsafe impl<T: Element, const N: usize> Element for [T; N] {
 /// # Safety
 ///
 /// `data` must point to `len` initialised elements that nothing else is using.
+#[inline]
 pub unsafe fn normalize<T: Element>(data: *mut T, len: usize) {
     if T::IS_BOOL {
         // SAFETY: the caller gives these bytes exclusively.

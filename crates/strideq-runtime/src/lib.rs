@@ -13,6 +13,7 @@ mod layout;
 mod memory;
 mod pointer;
 mod queue;
+mod value;
 
 pub use accessor::{Accessor, AccessorMut};
 pub use device::{Aspects, Backend, Device, DeviceType, Limits, UsmTier};
@@ -22,6 +23,7 @@ pub use kernel_cache::KernelStats;
 pub use memory::{Allocation, PoolStats, ReadGuard, Usm, UsmKind, WriteGuard, kind};
 pub use pointer::{DevicePtr, HostPtr};
 pub use queue::{Event, Profile, Queue};
+pub use value::Value;
 
 /// What the array library is built on.
 pub mod internal {
@@ -34,4 +36,5 @@ pub mod internal {
     pub use crate::layout::{Layout, MAX_RANK, Shape, Strides, Tuple, checked_size};
     pub use crate::memory::{Loan, raw};
     pub use crate::queue::{Access, Grid, Mode, launch, require_device, run_on_cpu, transfer};
+    pub use crate::value::{Type, Words};
 }

@@ -34,7 +34,7 @@ mod scalar;
 
 pub use array::{
     Array, ArrayReadGuard, ArrayWriteGuard, AxisIndex, DynArray, Flags, Lend, Placement, QueueExt, Scope,
-    Subscript,
+    Strided, Subscript,
 };
 pub use expr::{Axes, DynExpr, Expr, Function, Keep, Literal, Operand, explain};
 pub use scalar::{Bitwise, Float, Integer, Logical, Number, Scalar};
@@ -42,7 +42,7 @@ pub use strideq_ir::{DType, DTypeKind};
 pub use strideq_runtime::{
     Accessor, AccessorMut, Allocation, Aspects, Backend, Device, DevicePtr, DeviceType, Element, Error,
     ErrorKind, Event, HostPtr, KernelStats, Limits, PoolStats, Profile, Queue, ReadGuard, Result, Usm,
-    UsmKind, UsmTier, WriteGuard, kind,
+    UsmKind, UsmTier, Value, WriteGuard, kind,
 };
 
 /// What most programs need: `use strideq::prelude::*;`.

@@ -8,6 +8,7 @@ mod dynamic;
 mod host;
 mod raw;
 mod scope;
+mod strided;
 mod subscript;
 mod views;
 
@@ -19,6 +20,7 @@ pub use dynamic::DynArray;
 pub use host::{ArrayReadGuard, ArrayWriteGuard};
 pub(crate) use raw::{ElementSize, RawArray};
 pub use scope::{Lend, QueueExt, Scope};
+pub use strided::Strided;
 use strideq_runtime::internal::raw as memory;
 pub use subscript::Subscript;
 pub use views::AxisIndex;

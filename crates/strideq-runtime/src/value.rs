@@ -1,0 +1,192 @@
+//! The types that kernels compute with, described at run time.
+
+use strideq_ir::{DType, DTypeKind, Primitive};
+
+/// The structure of a [`Value`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Type {
+    /// A number or a `bool`.
+    Scalar(DType),
+    /// A fixed array with this many elements.
+    Array(Box<Type>, usize),
+    /// Named fields in order. Those of a tuple are numbered, and an `Option` has a flag and a value.
+    Record(Vec<(&'static str, Type)>),
+    /// Access to an array in memory.
+    View {
+        /// The type of the array's elements.
+        element: Box<Type>,
+        /// The number of axes.
+        rank: usize,
+    },
+}
+
+impl Type {
+    /// The field that says whether an `Option` is `Some`. No user's field can have its name.
+    pub const IS_SOME: &str = "is some";
+
+    /// The bytes that data of this type takes when it has no padding.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Scalar(dtype) => dtype.size(),
+            Self::Array(element, len) => element.size() * len,
+            Self::Record(fields) => fields.iter().map(|(_, field)| field.size()).sum(),
+            Self::View { .. } => 0,
+        }
+    }
+}
+
+/// Reads values back from the words that [`Value::encode`] wrote.
+pub struct Words(*const u64);
+
+impl Words {
+    /// Starts at the first of `words`, which must outlive the reading.
+    #[inline(always)]
+    pub fn new(words: &[u64]) -> Self {
+        Self(words.as_ptr())
+    }
+
+    /// # Safety
+    ///
+    /// There must be a next word.
+    #[inline(always)]
+    pub unsafe fn take(&mut self) -> u64 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.0 = self.0.add(1);
+            *self.0.sub(1)
+        }
+    }
+}
+
+/// A type that a kernel can compute with: a scalar, `usize` or `isize`, a view, a fixed array,
+/// tuple or `Option` of values, or a struct marked `#[device]` or `#[derive(Element)]`.
+///
+/// # Safety
+///
+/// Only strideq and its macros implement it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a type that kernels can hold",
+    note = "kernels hold scalars, arrays, tuples, `Option`, views, and structs marked `#[device]` or `#[derive(Element)]`"
+)]
+pub unsafe trait Value: Copy + 'static {
+    #[doc(hidden)]
+    fn ty() -> Type;
+
+    /// Appends the bits of each scalar, in the order of [`ty`](Self::ty).
+    #[doc(hidden)]
+    fn encode(&self, words: &mut Vec<u64>);
+
+    /// With `DENSE`, the last stride of every view is taken to be 1.
+    ///
+    /// # Safety
+    ///
+    /// The next words must be those of a value of this type.
+    #[doc(hidden)]
+    unsafe fn decode<const DENSE: bool>(words: &mut Words) -> Self;
+}
+
+macro_rules! scalars {
+    ($($rust:ty: $dtype:expr, $to:expr, $from:expr;)*) => {$(
+        // SAFETY: it is one word.
+        unsafe impl Value for $rust {
+            fn ty() -> Type {
+                Type::Scalar($dtype)
+            }
+
+            fn encode(&self, words: &mut Vec<u64>) {
+                words.push($to(*self));
+            }
+
+            #[inline(always)]
+            unsafe fn decode<const DENSE: bool>(words: &mut Words) -> Self {
+                // SAFETY: the caller's promise.
+                $from(unsafe { words.take() })
+            }
+        }
+    )*};
+    ($($rust:ty),*) => { scalars!($($rust: <$rust>::DTYPE, Primitive::to_word, Primitive::from_word;)*); };
+}
+
+fn pointer_sized(kind: DTypeKind) -> DType {
+    DType::of(kind, size_of::<usize>()).unwrap_or(DType::U64)
+}
+
+scalars!(bool, i8, u8, i16, u16, i32, u32, i64, u64, f32, f64);
+scalars! {
+    usize: pointer_sized(DTypeKind::Unsigned), |x| x as u64, |word| word as usize;
+    isize: pointer_sized(DTypeKind::Signed), |x| x as usize as u64, |word| word as isize;
+}
+
+// SAFETY: it is its elements in order.
+unsafe impl<T: Value, const N: usize> Value for [T; N] {
+    fn ty() -> Type {
+        Type::Array(Box::new(T::ty()), N)
+    }
+
+    fn encode(&self, words: &mut Vec<u64>) {
+        self.iter().for_each(|element| element.encode(words));
+    }
+
+    #[inline(always)]
+    unsafe fn decode<const DENSE: bool>(words: &mut Words) -> Self {
+        // SAFETY: the caller's promise.
+        std::array::from_fn(|_| unsafe { T::decode::<DENSE>(words) })
+    }
+}
+
+// SAFETY: it is a flag and a value, which is all zeros for `None`.
+unsafe impl<T: Value> Value for Option<T> {
+    fn ty() -> Type {
+        Type::Record(vec![(Type::IS_SOME, bool::ty()), ("0", T::ty())])
+    }
+
+    fn encode(&self, words: &mut Vec<u64>) {
+        fn scalars(ty: &Type) -> usize {
+            match ty {
+                Type::Scalar(_) => 1,
+                Type::Array(element, len) => scalars(element) * len,
+                Type::Record(fields) => fields.iter().map(|(_, field)| scalars(field)).sum(),
+                Type::View { rank, .. } => 1 + 2 * rank,
+            }
+        }
+        self.is_some().encode(words);
+        match self {
+            Some(value) => value.encode(words),
+            None => words.resize(words.len() + scalars(&T::ty()), 0),
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn decode<const DENSE: bool>(words: &mut Words) -> Self {
+        // SAFETY: the caller's promise, and zeros are a value of every type.
+        let (is_some, value) = unsafe { <(bool, T)>::decode::<DENSE>(words) };
+        is_some.then_some(value)
+    }
+}
+
+macro_rules! tuples {
+    ($(($($field:tt $member:ident),*))*) => {$(
+        // SAFETY: it is its fields in order.
+        #[allow(unused_variables, unused_unsafe, clippy::unused_unit)]
+        unsafe impl<$($member: Value),*> Value for ($($member,)*) {
+            fn ty() -> Type {
+                Type::Record(vec![$((stringify!($field), $member::ty())),*])
+            }
+
+            fn encode(&self, words: &mut Vec<u64>) {
+                $(self.$field.encode(words);)*
+            }
+
+            #[inline(always)]
+            unsafe fn decode<const DENSE: bool>(words: &mut Words) -> Self {
+                // SAFETY: the caller's promise.
+                unsafe { ($($member::decode::<DENSE>(words),)*) }
+            }
+        }
+    )*};
+}
+
+tuples! {
+    () (0 A) (0 A, 1 B) (0 A, 1 B, 2 C) (0 A, 1 B, 2 C, 3 D) (0 A, 1 B, 2 C, 3 D, 4 E)
+    (0 A, 1 B, 2 C, 3 D, 4 E, 5 F) (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G) (0 A, 1 B, 2 C, 3 D, 4 E, 5 F, 6 G, 7 H)
+}
