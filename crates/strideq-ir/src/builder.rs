@@ -2,10 +2,23 @@
 
 use std::cell::RefCell;
 
+use crate::kernel::{Scratch, Table};
+use crate::report::{Channel, Site};
 use crate::{
-    BinaryOp, Buffer, CompareOp, Constant, DType, Expr, Id, InvalidKernel, Kernel, LocalArray, MathFn, Param,
-    Statement, UnaryOp, ValidKernel, Value, Variable,
+    AtomicOp, BinaryOp, BitCount, Buffer, CompareOp, Constant, DType, DTypeKind, Expr, Id, InvalidKernel,
+    Kernel, Label, MathFn, Message, Param, Statement, UnaryOp, ValidKernel, Value, Variable,
 };
+
+/// Statements that were [captured](Builder::capture), and are not yet part of the kernel.
+#[derive(Debug, Default)]
+pub struct Body(Vec<Statement>);
+
+impl Body {
+    /// Whether it has no statement.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
 
 /// Appends statements to a kernel. Methods take `&self` so that calls nest: `k.add(k.mul(a, b), c)`.
 ///
@@ -24,17 +37,10 @@ macro_rules! operators {
 impl Builder {
     /// Starts a kernel with no parameters and an empty body.
     pub fn new(name: &str) -> Self {
-        Self(RefCell::new(Kernel {
-            name: name.to_owned(),
-            params: Vec::new(),
-            local_arrays: Vec::new(),
-            value_types: Vec::new(),
-            variable_types: Vec::new(),
-            body: Vec::new(),
-        }))
+        Self(RefCell::new(Kernel { name: name.to_owned(), ..Kernel::default() }))
     }
 
-    /// Validates what was built.
+    /// Validates what was built, and drops what nothing uses.
     pub fn finish(self) -> Result<ValidKernel, InvalidKernel> {
         ValidKernel::new(self.0.into_inner())
     }
@@ -57,7 +63,40 @@ impl Builder {
 
     /// Adds an array in the group's local memory.
     pub fn local_array(&self, dtype: DType, len: usize) -> Buffer {
-        Buffer::Local(append(&mut self.0.borrow_mut().local_arrays, LocalArray { dtype, len }))
+        Buffer::Local(append(&mut self.0.borrow_mut().local_arrays, Scratch { dtype, len }))
+    }
+
+    /// Adds an uninitialised array that each item has to itself, and that every scope sees.
+    pub fn private_array(&self, dtype: DType, len: usize) -> Buffer {
+        Buffer::Private(append(&mut self.0.borrow_mut().private_arrays, Scratch { dtype, len }))
+    }
+
+    /// Read-only data with exactly these bits. Equal tables are stored once.
+    pub fn table(&self, dtype: DType, values: &[Constant]) -> Buffer {
+        let tables = &mut self.0.borrow_mut().tables;
+        let known = tables.iter().position(|table| table.dtype == dtype && table.values == values);
+        Buffer::Table(known.unwrap_or_else(|| append(tables, Table { dtype, values: values.to_vec() })))
+    }
+
+    /// A pointer parameter seen as, and indexed in units of, another dtype.
+    ///
+    /// C's aliasing rules hold: bytes that the kernel writes must be reached through one dtype only.
+    pub fn retyped(&self, buffer: Buffer, dtype: DType) -> Buffer {
+        let (base, position) = match buffer {
+            Buffer::Global(position) | Buffer::Retyped(position, _) => (Buffer::Global(position), position),
+            // No parameter is there, so the validator reports any use.
+            _ => (buffer, usize::MAX),
+        };
+        if self.0.borrow().element_type(base) == Some(dtype) {
+            base
+        } else {
+            Buffer::Retyped(position, dtype)
+        }
+    }
+
+    /// Tells the compiler that every launch has groups of this size.
+    pub fn require_group_size(&self, size: [usize; 3]) {
+        self.0.borrow_mut().group_size = Some(size);
     }
 
     /// A value fixed in the source.
@@ -110,6 +149,47 @@ impl Builder {
         self.bind(self.dtype(args[0]), Expr::Call(function, args.to_vec()))
     }
 
+    /// The number of set bits in an integer, as a `u32`.
+    pub fn count_ones(&self, value: Value) -> Value {
+        self.count(BitCount::Ones, value)
+    }
+
+    /// The number of leading zeros within an integer's own width, as a `u32`.
+    pub fn leading_zeros(&self, value: Value) -> Value {
+        let zeros = self.count(BitCount::LeadingZeros, value);
+        match self.dtype(value).size() {
+            size @ ..4 => self.sub(zeros, self.constant(32 - 8 * size as u32)),
+            _ => zeros,
+        }
+    }
+
+    /// The high half of the product of two integers.
+    pub fn mul_high(&self, a: Value, b: Value) -> Value {
+        let dtype = self.dtype(a);
+        if dtype.size() >= 4 || !dtype.is_integer() || dtype != self.dtype(b) {
+            return self.bind(dtype, Expr::MulHigh(a, b));
+        }
+        let wide = if dtype.kind() == DTypeKind::Signed { DType::I32 } else { DType::U32 };
+        let product = self.mul(self.cast(a, wide), self.cast(b, wide));
+        self.cast(self.shr(product, self.number(product, 8.0 * dtype.size() as f64)), dtype)
+    }
+
+    /// `value` as it is in `lane`, a `u32` below the size of the device's native sub-groups.
+    ///
+    /// Every lane of a full sub-group must reach it.
+    pub fn shuffle(&self, value: Value, lane: Value) -> Value {
+        let (dtype, word) = (self.dtype(value), self.word(value));
+        let moved = |part| self.bind(DType::U32, Expr::Shuffle(self.cast(part, DType::U32), lane));
+        let word = if dtype.size() == 8 {
+            let half = self.constant(32u64);
+            let [low, high] = [word, self.shr(word, half)].map(|part| self.cast(moved(part), DType::U64));
+            self.or(low, self.shl(high, half))
+        } else {
+            moved(word)
+        };
+        if dtype.is_float() { self.bitcast(word, dtype) } else { self.cast(word, dtype) }
+    }
+
     /// Loads the element at `index`.
     pub fn load(&self, buffer: Buffer, index: Value) -> Value {
         // The validator reports a buffer that does not exist.
@@ -120,6 +200,24 @@ impl Builder {
     /// Stores `value` at `index`.
     pub fn store(&self, buffer: Buffer, index: Value, value: Value) {
         self.push(Statement::Store(buffer, index, value));
+    }
+
+    /// Combines `value` into the element at `index`, and gives the old element.
+    pub fn atomic(&self, op: AtomicOp, buffer: Buffer, index: Value, value: Value) -> Value {
+        self.bind(self.dtype(value), Expr::Atomic(op, buffer, index, value))
+    }
+
+    /// Stores `new` if the element at `index` has the bits of `expected`, and gives the old element.
+    pub fn compare_exchange(&self, buffer: Buffer, index: Value, expected: Value, new: Value) -> Value {
+        self.bind(self.dtype(new), Expr::CompareExchange(buffer, index, expected, new))
+    }
+
+    /// Declares a variable that starts as zero, and that every scope sees.
+    pub fn late_variable(&self, dtype: DType) -> Variable {
+        let mut kernel = self.0.borrow_mut();
+        let variable = Variable(append(&mut kernel.variable_types, dtype));
+        kernel.late_variables.push(variable);
+        variable
     }
 
     /// Declares a variable.
@@ -141,19 +239,57 @@ impl Builder {
         self.push(Statement::Assign(variable, value));
     }
 
+    /// Takes what `build` builds out of the kernel, to be placed later.
+    pub fn capture<R>(&self, build: impl FnOnce() -> R) -> (Body, R) {
+        let start = self.0.borrow().body.len();
+        let result = build();
+        (Body(self.0.borrow_mut().body.split_off(start)), result)
+    }
+
+    /// Appends statements to the present scope.
+    pub fn splice(&self, body: Body) {
+        self.0.borrow_mut().body.extend(body.0);
+    }
+
+    /// Runs `then` if `condition` is true, else `otherwise`.
+    pub fn branch(&self, condition: Value, then: Body, otherwise: Body) {
+        self.push(Statement::If(condition, then.0, otherwise.0));
+    }
+
+    /// Repeats `body` until a label outside it is [left](Self::leave).
+    pub fn repeat(&self, body: Body) {
+        self.push(Statement::Loop(body.0));
+    }
+
+    /// A new label, for one call of [`labeled`](Self::labeled).
+    pub fn label(&self) -> Label {
+        let labels = &mut self.0.borrow_mut().labels;
+        *labels += 1;
+        Label(*labels - 1)
+    }
+
+    /// Runs `body` in a scope of its own, which it may [`leave`](Self::leave).
+    pub fn labeled(&self, label: Label, body: Body) {
+        self.push(Statement::Labeled(label, body.0));
+    }
+
+    /// Goes on just after the enclosing scope with this label.
+    pub fn leave(&self, label: Label) {
+        self.push(Statement::Leave(label));
+    }
+
     /// Runs what `body` builds if `condition` is true.
     pub fn when(&self, condition: Value, body: impl FnOnce()) {
-        let block = self.block(body);
-        self.push(Statement::If(condition, block));
+        self.branch(condition, self.capture(body).0, Body::default());
     }
 
     /// Repeats what `body` builds for as long as what `condition` builds is true.
     pub fn repeat_while(&self, condition: impl FnOnce() -> Value, body: impl FnOnce()) {
-        let block = self.block(|| {
+        let (block, ()) = self.capture(|| {
             self.when(self.not(condition()), || self.push(Statement::Break));
             body();
         });
-        self.push(Statement::Loop(block));
+        self.repeat(block);
     }
 
     /// Repeats what `body` builds for `start`, `start + step` and so on, while below `end`.
@@ -174,6 +310,21 @@ impl Builder {
         self.push(Statement::Barrier);
     }
 
+    /// See [`Statement::GlobalBarrier`].
+    pub fn global_barrier(&self) {
+        self.push(Statement::GlobalBarrier);
+    }
+
+    /// Fails the launch with `message`, unless an earlier fault has. The item goes on.
+    pub fn fault(&self, message: Message, values: &[Value]) {
+        self.report(Channel::Fault, message, values);
+    }
+
+    /// Has the host print `message` once the launch has ended.
+    pub fn print(&self, message: Message, to_stderr: bool, values: &[Value]) {
+        self.report(if to_stderr { Channel::Stderr } else { Channel::Stdout }, message, values);
+    }
+
     fn bind(&self, dtype: DType, expr: Expr) -> Value {
         let value = Value(append(&mut self.0.borrow_mut().value_types, dtype));
         self.push(Statement::Let(value, expr));
@@ -184,10 +335,23 @@ impl Builder {
         self.0.borrow_mut().body.push(statement);
     }
 
-    fn block(&self, build: impl FnOnce()) -> Vec<Statement> {
-        let start = self.0.borrow().body.len();
-        build();
-        self.0.borrow_mut().body.split_off(start)
+    fn report(&self, channel: Channel, message: Message, values: &[Value]) {
+        let site = append(&mut self.0.borrow_mut().sites, Site { channel, message, values: values.len() });
+        self.push(Statement::Report(site, values.to_vec()));
+    }
+
+    /// A value's bits, zero-extended to a `u32` if there are fewer.
+    fn word(&self, value: Value) -> Value {
+        let dtype = self.dtype(value);
+        let bits =
+            if dtype.is_float() { self.bitcast(value, dtype.bits()) } else { self.cast(value, dtype.bits()) };
+        if dtype.size() < 4 { self.cast(bits, DType::U32) } else { bits }
+    }
+
+    fn count(&self, count: BitCount, value: Value) -> Value {
+        // Anything but an integer is left for the validator to refuse.
+        let word = if self.dtype(value).is_integer() { self.word(value) } else { value };
+        self.bind(DType::U32, Expr::Count(count, word))
     }
 }
 

@@ -93,6 +93,16 @@ impl DType {
         Self::ALL.iter().copied().find(|dtype| dtype.kind() == kind && dtype.size() == size)
     }
 
+    /// The unsigned integer that holds this dtype's bits.
+    pub(crate) const fn bits(self) -> Self {
+        match self.size() {
+            1 => Self::U8,
+            2 => Self::U16,
+            4 => Self::U32,
+            _ => Self::U64,
+        }
+    }
+
     /// Whether this is a signed or an unsigned integer.
     pub const fn is_integer(self) -> bool {
         matches!(self.kind(), DTypeKind::Signed | DTypeKind::Unsigned)

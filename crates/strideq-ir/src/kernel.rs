@@ -3,23 +3,34 @@
 //! Operations mean what they mean in Rust, with integers wrapping. A `bool` in memory is a byte,
 //! loaded as `!= 0`. Indices are `i64`.
 
+use crate::report::Site;
 use crate::{Constant, DType};
 
 /// The result of an [`Expr`]. It is visible in the rest of the block that binds it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Value(pub(crate) usize);
 
 /// A work-item's own mutable variable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Variable(pub(crate) usize);
 
+/// The name of a scope that can be left early.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Label(pub(crate) usize);
+
 /// Memory that a kernel indexes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Buffer {
     /// The parameter at this position.
     Global(usize),
+    /// The parameter at this position, seen as an array of another dtype.
+    Retyped(usize, DType),
     /// The group's local array at this position.
     Local(usize),
+    /// The item's own array at this position.
+    Private(usize),
+    /// The table of constants at this position.
+    Table(usize),
 }
 
 /// One argument of a kernel.
@@ -36,18 +47,25 @@ pub enum Param {
     Scalar(DType),
 }
 
-/// An array that the items of one group share. It starts with unspecified contents.
+/// A local or private array. It starts with unspecified contents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LocalArray {
-    /// The type of its elements.
+pub(crate) struct Scratch {
     pub dtype: DType,
-    /// How many it has.
     pub len: usize,
+}
+
+/// Read-only data that is part of the source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Table {
+    pub dtype: DType,
+    pub values: Vec<Constant>,
 }
 
 /// A coordinate of the launch along one axis, of which axis 0 varies fastest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Id {
+    /// The item's position in the launch.
+    Global,
     /// The item's position in its group.
     Local,
     /// The group's position in the launch.
@@ -97,6 +115,33 @@ pub enum CompareOp {
     Ge,
 }
 
+/// A relaxed read-modify-write of a 32-bit or 64-bit element in global or local memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AtomicOp {
+    /// Integers wrap. CUDA flushes subnormal `f32`s to zero in global memory.
+    Add,
+    /// For floats, as Rust's `min`.
+    Min,
+    /// For floats, as Rust's `max`.
+    Max,
+    /// For integers only.
+    And,
+    /// For integers only.
+    Or,
+    /// For integers only.
+    Xor,
+    /// Replaces the element.
+    Exchange,
+}
+
+/// A count of the bits of a `u32` or a `u64`, as a `u32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum BitCount {
+    Ones,
+    LeadingZeros,
+}
+
 macro_rules! math_functions {
     ($($arity:literal: $($variant:ident $name:ident),*;)*) => {
         /// A function of floats that OpenCL C and CUDA C both have, under one name.
@@ -125,11 +170,14 @@ macro_rules! math_functions {
 math_functions! {
     1: Abs fabs, Acos acos, Acosh acosh, Asin asin, Asinh asinh, Atan atan, Atanh atanh, Cbrt cbrt, Ceil ceil,
        Cos cos, Cosh cosh, Exp exp, Exp2 exp2, Expm1 expm1, Floor floor, Log log, Log10 log10, Log1p log1p,
-       Log2 log2, RoundEven rint, Sin sin, Sinh sinh, Sqrt sqrt, Tan tan, Tanh tanh, Trunc trunc;
-    2: Atan2 atan2, CopySign copysign, Fmod fmod, Hypot hypot, NextAfter nextafter, Pow pow;
+       Log2 log2, Round round, RoundEven rint, Sin sin, Sinh sinh, Sqrt sqrt, Tan tan, Tanh tanh,
+       Trunc trunc;
+    2: Atan2 atan2, CopySign copysign, Fmax fmax, Fmin fmin, Fmod fmod, Hypot hypot, NextAfter nextafter,
+       Pow pow;
+    3: Fma fma;
 }
 
-/// A computation without effects.
+/// A computation. Only the atomic ones have effects.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Expr {
     /// A value fixed in the source.
@@ -156,6 +204,40 @@ pub enum Expr {
     Bitcast(DType, Value),
     /// See [`MathFn`].
     Call(MathFn, Vec<Value>),
+    /// See [`BitCount`].
+    Count(BitCount, Value),
+    /// The high half of the product of two 32-bit or 64-bit integers.
+    MulHigh(Value, Value),
+    /// The first value, a `u32`, as it is in the sub-group's lane that the second names.
+    Shuffle(Value, Value),
+    /// Combines the second value into the element at the first, and gives the old element.
+    Atomic(AtomicOp, Buffer, Value, Value),
+    /// Stores the third value if the element at the first has the bits of the second, and gives the old element.
+    CompareExchange(Buffer, Value, Value, Value),
+}
+
+impl Expr {
+    pub(crate) fn has_effect(&self) -> bool {
+        matches!(self, Self::Atomic(..) | Self::CompareExchange(..))
+    }
+
+    pub(crate) fn operands(&self) -> Vec<Value> {
+        match *self {
+            Self::Constant(_) | Self::Param(_) | Self::Id(..) | Self::Read(_) => Vec::new(),
+            Self::Load(_, a)
+            | Self::Unary(_, a)
+            | Self::Cast(_, a)
+            | Self::Bitcast(_, a)
+            | Self::Count(_, a) => vec![a],
+            Self::Binary(_, a, b)
+            | Self::Compare(_, a, b)
+            | Self::MulHigh(a, b)
+            | Self::Shuffle(a, b)
+            | Self::Atomic(_, _, a, b) => vec![a, b],
+            Self::Select(a, b, c) | Self::CompareExchange(_, a, b, c) => vec![a, b, c],
+            Self::Call(_, ref args) => args.clone(),
+        }
+    }
 }
 
 /// One step of a kernel.
@@ -169,22 +251,52 @@ pub enum Statement {
     Assign(Variable, Value),
     /// Stores the second value at the index that the first gives.
     Store(Buffer, Value, Value),
-    /// Runs the block if the value is true.
-    If(Value, Vec<Statement>),
+    /// Runs the first block if the value is true, else the second.
+    If(Value, Vec<Statement>, Vec<Statement>),
     /// Repeats the block until a `Break`.
     Loop(Vec<Statement>),
     /// Leaves the innermost loop.
     Break,
     /// Waits for the whole group, and makes its stores to local arrays visible.
     Barrier,
+    /// A `Barrier` that also makes the group's stores to global memory visible to it.
+    GlobalBarrier,
+    /// Runs the block until it ends or is left.
+    Labeled(Label, Vec<Statement>),
+    /// Goes on after the enclosing block with this label.
+    Leave(Label),
+    /// Sends values to the host, for the fault or print at this position.
+    Report(usize, Vec<Value>),
+}
+
+/// Calls `visit` with every statement of a block, nested ones included.
+pub(crate) fn walk<'a>(block: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
+    for statement in block {
+        visit(statement);
+        match statement {
+            Statement::If(_, then, otherwise) => {
+                walk(then, visit);
+                walk(otherwise, visit);
+            }
+            Statement::Loop(body) | Statement::Labeled(_, body) => walk(body, visit),
+            _ => {}
+        }
+    }
 }
 
 /// A function that every item of a launch runs.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Kernel {
     pub(crate) name: String,
     pub(crate) params: Vec<Param>,
-    pub(crate) local_arrays: Vec<LocalArray>,
+    pub(crate) group_size: Option<[usize; 3]>,
+    pub(crate) local_arrays: Vec<Scratch>,
+    pub(crate) private_arrays: Vec<Scratch>,
+    pub(crate) tables: Vec<Table>,
+    /// The variables that are declared, as zero, ahead of the body.
+    pub(crate) late_variables: Vec<Variable>,
+    pub(crate) labels: usize,
+    pub(crate) sites: Vec<Site>,
     pub(crate) value_types: Vec<DType>,
     pub(crate) variable_types: Vec<DType>,
     pub(crate) body: Vec<Statement>,
@@ -195,6 +307,9 @@ impl Kernel {
     pub(crate) fn element_type(&self, buffer: Buffer) -> Option<DType> {
         match buffer {
             Buffer::Local(position) => self.local_arrays.get(position).map(|array| array.dtype),
+            Buffer::Private(position) => self.private_arrays.get(position).map(|array| array.dtype),
+            Buffer::Table(position) => self.tables.get(position).map(|table| table.dtype),
+            Buffer::Retyped(position, dtype) => self.element_type(Buffer::Global(position)).and(Some(dtype)),
             Buffer::Global(position) => match self.params.get(position)? {
                 Param::Buffer { dtype, .. } => Some(*dtype),
                 Param::Scalar(_) => None,

@@ -7,14 +7,19 @@ mod constant;
 mod dtype;
 mod kernel;
 mod print;
+mod prune;
+mod report;
+mod valid;
 mod validate;
 
-pub use builder::Builder;
+pub use builder::{Body, Builder};
 pub use constant::{Constant, Primitive};
 pub use dtype::{DType, DTypeKind};
 pub use kernel::{
-    BinaryOp, Buffer, CompareOp, Expr, Id, Kernel, LocalArray, MathFn, Param, Statement, UnaryOp, Value,
-    Variable,
+    AtomicOp, BinaryOp, BitCount, Buffer, CompareOp, Expr, Id, Kernel, Label, MathFn, Param, Statement,
+    UnaryOp, Value, Variable,
 };
 pub use print::Dialect;
-pub use validate::{InvalidKernel, ValidKernel};
+pub use report::{MAX_REPORT_VALUES, Message, Printed, REPORT_PARAM_BYTES, ReportFormat};
+pub use valid::ValidKernel;
+pub use validate::InvalidKernel;

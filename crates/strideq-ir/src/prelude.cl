@@ -19,9 +19,16 @@ typedef double f64;
 #endif
 
 #define KERNEL __kernel
+#define FUNCTION
+#define FIXED_GROUP(x, y, z) __attribute__((reqd_work_group_size(x, y, z)))
+#define FIXED_SUB_GROUP __attribute__((intel_reqd_sub_group_size(16)))
+#define TABLE __constant
 #define GLOBAL __global
 #define LOCAL __local
+#define IN_LOCAL __local
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define GLOBAL_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define GLOBAL_ID(axis) get_global_id(axis)
 #define LOCAL_ID(axis) get_local_id(axis)
 #define GROUP_ID(axis) get_group_id(axis)
 #define GROUP_SIZE(axis) get_local_size(axis)
@@ -30,3 +37,48 @@ typedef double f64;
 #define BITS_TO_F64(x) as_double(x)
 #define BITS_TO_U32(x) as_uint(x)
 #define BITS_TO_U64(x) as_ulong(x)
+#define COUNT_ONES_U32 popcount
+#define COUNT_ONES_U64 popcount
+#define LEADING_ZEROS_U32 clz
+#define LEADING_ZEROS_U64 clz
+#define MUL_HIGH_I32 mul_hi
+#define MUL_HIGH_U32 mul_hi
+#define MUL_HIGH_I64 mul_hi
+#define MUL_HIGH_U64 mul_hi
+#define SHUFFLE(x, lane) intel_sub_group_shuffle(x, lane)
+
+// The atomics that are not named here become compare-and-swap loops.
+#define ATOMIC_CAS_U32 atomic_cmpxchg
+#define ATOMIC_ADD_U32 atomic_add
+#define ATOMIC_EXCHANGE_U32 atomic_xchg
+#define ATOMIC_AND_U32 atomic_and
+#define ATOMIC_OR_U32 atomic_or
+#define ATOMIC_XOR_U32 atomic_xor
+#define ATOMIC_MIN_U32 atomic_min
+#define ATOMIC_MAX_U32 atomic_max
+#define ATOMIC_MIN_I32 atomic_min
+#define ATOMIC_MAX_I32 atomic_max
+#if USES_ATOMIC64
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#define ATOMIC_CAS_U64 atom_cmpxchg
+#define ATOMIC_ADD_U64 atom_add
+#define ATOMIC_EXCHANGE_U64 atom_xchg
+// A simulator keeps the loops, so that they are tested.
+#if defined(cl_khr_int64_extended_atomics) && !defined(STRIDEQ_EMULATED)
+#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
+#define ATOMIC_AND_U64 atom_and
+#define ATOMIC_OR_U64 atom_or
+#define ATOMIC_XOR_U64 atom_xor
+#define ATOMIC_MIN_U64 atom_min
+#define ATOMIC_MAX_U64 atom_max
+#define ATOMIC_MIN_I64 atom_min
+#define ATOMIC_MAX_I64 atom_max
+#endif
+#endif
+
+// Any first guess makes a loop right, and a simulator would report the load as a race.
+#ifdef STRIDEQ_EMULATED
+#define GUESS(place) 0
+#else
+#define GUESS(place) *(place)
+#endif

@@ -1,6 +1,9 @@
 //! Checks of types and scopes, which a kernel must pass before it can be printed.
 
-use crate::{BinaryOp, Buffer, DType, DTypeKind, Expr, Kernel, Param, Statement, UnaryOp, Value, Variable};
+use crate::{
+    AtomicOp, BinaryOp, Buffer, DType, DTypeKind, Expr, Kernel, Label, MAX_REPORT_VALUES, Param, Statement,
+    UnaryOp, Value, Variable,
+};
 
 /// Why a kernel is ill-formed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -10,79 +13,52 @@ pub struct InvalidKernel {
     reason: String,
 }
 
-/// A kernel whose types and scopes are right.
-#[derive(Clone, Debug)]
-pub struct ValidKernel(pub(crate) Kernel);
+pub(crate) fn validate(kernel: &Kernel) -> Result<(), InvalidKernel> {
+    let mut scope = Scope {
+        kernel,
+        values: vec![false; kernel.value_types.len()],
+        variables: vec![false; kernel.variable_types.len()],
+        labels: vec![Place::Ahead; kernel.labels],
+    };
+    for variable in &kernel.late_variables {
+        scope.variables[variable.0] = true;
+    }
+    let checked = declarations(kernel).and_then(|()| scope.block(&kernel.body, false));
+    checked.map_err(|reason| InvalidKernel { kernel: kernel.name.clone(), reason })
+}
 
-impl ValidKernel {
-    pub(crate) fn new(kernel: Kernel) -> Result<Self, InvalidKernel> {
-        let mut scope = Scope {
-            kernel: &kernel,
-            values: vec![false; kernel.value_types.len()],
-            variables: vec![false; kernel.variable_types.len()],
-        };
-        match scope.block(&kernel.body, false) {
-            Ok(()) => Ok(Self(kernel)),
-            Err(reason) => Err(InvalidKernel { kernel: kernel.name, reason }),
+fn declarations(kernel: &Kernel) -> Result<(), String> {
+    for table in &kernel.tables {
+        if let Some(stray) = table.values.iter().find(|value| value.dtype() != table.dtype) {
+            return Err(format!("a table of {} holds a {}", table.dtype, stray.dtype()));
         }
     }
-
-    /// The name of the entry point in the printed source. Any kernel name gives a C identifier.
-    pub fn symbol(&self) -> String {
-        let name = self.0.name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
-        "strideq_".chars().chain(name).collect()
-    }
-
-    /// Whether the kernel needs a device with double precision.
-    pub fn uses_f64(&self) -> bool {
-        let points_to_f64 = |param: &Param| matches!(param, Param::Buffer { dtype: DType::F64, .. });
-        self.0.value_types.contains(&DType::F64) || self.0.params.iter().any(points_to_f64)
+    match kernel.group_size {
+        Some(size) if size.contains(&0) => Err(format!("groups of {size:?} are empty")),
+        _ => Ok(()),
     }
 }
 
-/// Which values and variables are visible at the statement being checked.
+/// Where a label's block is, seen from the statement being checked.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Ahead,
+    Around,
+    Behind,
+}
+
+/// Which values, variables and labels are visible at the statement being checked.
 struct Scope<'a> {
     kernel: &'a Kernel,
     values: Vec<bool>,
     variables: Vec<bool>,
+    labels: Vec<Place>,
 }
 
 impl Scope<'_> {
     fn block(&mut self, block: &[Statement], in_loop: bool) -> Result<(), String> {
         for statement in block {
-            let well_formed = match statement {
-                Statement::Let(value, expr) => {
-                    let dtype = self.expr(expr);
-                    self.values[value.0] = true;
-                    dtype.is_some() && dtype == self.value(*value)
-                }
-                Statement::Declare(variable, initial) => {
-                    self.variables[variable.0] = true;
-                    self.value(*initial) == self.variable(*variable)
-                }
-                Statement::Assign(variable, value) => {
-                    self.variable(*variable).is_some_and(|dtype| self.value(*value) == Some(dtype))
-                }
-                Statement::Store(buffer, index, value) => {
-                    self.is_writable(*buffer)
-                        && self
-                            .element(*buffer, *index)
-                            .is_some_and(|dtype| self.value(*value) == Some(dtype))
-                }
-                Statement::If(condition, body) => {
-                    self.block(body, in_loop)?;
-                    self.value(*condition) == Some(DType::Bool)
-                }
-                Statement::Loop(body) => {
-                    self.block(body, true)?;
-                    true
-                }
-                Statement::Break => in_loop,
-                Statement::Barrier => true,
-            };
-            if !well_formed {
-                return Err(format!("{statement:?} has a wrong type or names something out of scope"));
-            }
+            self.statement(statement, in_loop)?;
         }
         for statement in block {
             match statement {
@@ -92,6 +68,73 @@ impl Scope<'_> {
             }
         }
         Ok(())
+    }
+
+    fn statement(&mut self, statement: &Statement, in_loop: bool) -> Result<(), String> {
+        let (well_formed, operands) = match *statement {
+            Statement::Let(value, ref expr) => {
+                let dtype = self.expr(expr);
+                self.values[value.0] = true;
+                (dtype.is_some() && dtype == self.value(value), expr.operands())
+            }
+            Statement::Declare(variable, initial) => {
+                self.variables[variable.0] = true;
+                (self.value(initial) == self.variable(variable), vec![initial])
+            }
+            Statement::Assign(variable, value) => {
+                (self.variable(variable).is_some_and(|dtype| self.value(value) == Some(dtype)), vec![value])
+            }
+            Statement::Store(buffer, index, value) => {
+                (self.stored(buffer, index, value).is_some(), vec![index, value])
+            }
+            Statement::If(condition, ref then, ref otherwise) => {
+                if self.value(condition) != Some(DType::Bool) {
+                    return Err(format!("a condition must be a bool: {}", self.describe(condition)));
+                }
+                self.block(then, in_loop)?;
+                return self.block(otherwise, in_loop);
+            }
+            Statement::Loop(ref body) => return self.block(body, true),
+            Statement::Labeled(label, ref body) => {
+                if !self.is(label, Place::Ahead) {
+                    return Err(format!("{label:?} must name exactly one scope"));
+                }
+                self.labels[label.0] = Place::Around;
+                self.block(body, in_loop)?;
+                self.labels[label.0] = Place::Behind;
+                return Ok(());
+            }
+            Statement::Leave(label) if !self.is(label, Place::Around) => {
+                return Err(format!("{label:?} is left from outside its scope"));
+            }
+            Statement::Break if !in_loop => return Err("a break is outside any loop".to_owned()),
+            Statement::Report(_, ref values) if values.len() > MAX_REPORT_VALUES => {
+                return Err(format!(
+                    "a report has {} values, and the limit is {MAX_REPORT_VALUES}",
+                    values.len()
+                ));
+            }
+            Statement::Report(_, ref values) => {
+                (values.iter().all(|value| self.value(*value).is_some()), values.clone())
+            }
+            Statement::Leave(_) | Statement::Break | Statement::Barrier | Statement::GlobalBarrier => {
+                return Ok(());
+            }
+        };
+        if well_formed {
+            return Ok(());
+        }
+        let operands: String =
+            operands.into_iter().map(|value| format!("; {}", self.describe(value))).collect();
+        Err(format!("{statement:?} has a wrong type or names something out of scope{operands}"))
+    }
+
+    fn describe(&self, value: Value) -> String {
+        format!("{value:?} is {}", self.value(value).map_or("out of scope", DType::name))
+    }
+
+    fn is(&self, label: Label, place: Place) -> bool {
+        self.labels.get(label.0) == Some(&place)
     }
 
     /// The type of a well-formed expression.
@@ -128,6 +171,16 @@ impl Scope<'_> {
                 let agree = args.iter().all(|arg| self.value(*arg) == Some(dtype));
                 (agree && args.len() == function.arity()).then_some(dtype)
             }
+            Expr::Count(_, a) => matches!(self.value(a)?, DType::U32 | DType::U64).then_some(DType::U32),
+            Expr::MulHigh(a, b) => common(a, b).filter(|dtype| dtype.is_integer() && dtype.size() >= 4),
+            Expr::Shuffle(a, lane) => common(a, lane).filter(|dtype| *dtype == DType::U32),
+            Expr::Atomic(op, buffer, index, value) => {
+                let is_bitwise = matches!(op, AtomicOp::And | AtomicOp::Or | AtomicOp::Xor);
+                self.atomic(buffer, index, value).filter(|dtype| !(is_bitwise && dtype.is_float()))
+            }
+            Expr::CompareExchange(buffer, index, expected, new) => {
+                common(expected, new).and(self.atomic(buffer, index, new))
+            }
         }
     }
 
@@ -143,19 +196,27 @@ impl Scope<'_> {
         self.kernel.element_type(buffer).filter(|_| self.value(index) == Some(DType::I64))
     }
 
-    fn is_writable(&self, buffer: Buffer) -> bool {
-        match buffer {
-            Buffer::Local(_) => true,
-            Buffer::Global(at) => {
+    /// The type of a value that may be stored at `index`.
+    fn stored(&self, buffer: Buffer, index: Value, value: Value) -> Option<DType> {
+        let is_writable = match buffer {
+            Buffer::Local(_) | Buffer::Private(_) => true,
+            Buffer::Table(_) => false,
+            Buffer::Global(at) | Buffer::Retyped(at, _) => {
                 matches!(self.kernel.params.get(at), Some(Param::Buffer { writable: true, .. }))
             }
-        }
+        };
+        self.element(buffer, index).filter(|dtype| is_writable && self.value(value) == Some(*dtype))
+    }
+
+    fn atomic(&self, buffer: Buffer, index: Value, value: Value) -> Option<DType> {
+        self.stored(buffer, index, value)
+            .filter(|dtype| dtype.size() >= 4 && !matches!(buffer, Buffer::Private(_)))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::{Builder, DType};
+    use crate::{AtomicOp, Body, Builder, DType};
 
     fn is_refused(build: impl FnOnce(&Builder)) -> bool {
         let k = Builder::new("test");
@@ -177,7 +238,40 @@ mod tests {
     }
 
     #[test]
-    fn any_name_gives_an_identifier() {
-        assert_eq!(Builder::new("größe*/").finish().unwrap().symbol(), "strideq_gr__e__");
+    fn a_label_names_one_scope_and_is_left_from_inside() {
+        assert!(is_refused(|k| k.leave(k.label())));
+        assert!(is_refused(|k| {
+            let label = k.label();
+            k.labeled(label, Body::default());
+            k.leave(label);
+        }));
+        assert!(is_refused(|k| [k.label(); 2]
+            .into_iter()
+            .for_each(|label| k.labeled(label, Body::default()))));
+    }
+
+    #[test]
+    fn memory_is_used_only_as_its_kind_allows() {
+        let xor = |k: &Builder, buffer, value| _ = k.atomic(AtomicOp::Xor, buffer, k.constant(0i64), value);
+        assert!(!is_refused(|k| xor(k, k.local_array(DType::I32, 1), k.constant(1i32))));
+        assert!(is_refused(|k| xor(k, k.local_array(DType::F32, 1), k.constant(1f32))));
+        assert!(is_refused(|k| xor(k, k.local_array(DType::U8, 1), k.constant(1u8))));
+        assert!(is_refused(|k| xor(k, k.private_array(DType::I32, 1), k.constant(1i32))));
+        assert!(is_refused(|k| xor(k, k.table(DType::I32, &[0i32.into()]), k.constant(1i32))));
+        assert!(is_refused(|k| xor(
+            k,
+            k.retyped(k.buffer_param(DType::U8, false), DType::I32),
+            k.constant(1i32)
+        )));
+        assert!(is_refused(|k| xor(k, k.retyped(k.local_array(DType::U8, 4), DType::I32), k.constant(1i32))));
+        assert!(is_refused(|k| _ = k.table(DType::I32, &[0u32.into()])));
+    }
+
+    #[test]
+    fn an_error_names_the_mistake_and_not_its_block() {
+        let k = Builder::new("test");
+        k.when(k.constant(1u8), || (0..100).for_each(|n| _ = k.constant(n)));
+        let message = k.finish().unwrap_err().to_string();
+        assert_eq!(message, "kernel \"test\" is ill-formed: a condition must be a bool: Value(0) is uint8");
     }
 }

@@ -56,6 +56,8 @@ pub enum ErrorKind {
     Build,
     /// A driver call failed.
     Driver,
+    /// A kernel used a bad index, divided by zero or failed an assertion.
+    Fault,
     /// Queued work panicked.
     Panicked,
     /// An error of the application's own.

@@ -48,13 +48,12 @@ impl CompiledKernel {
     pub fn get<Key: Hash + 'static>(
         device: &Device,
         key: &Key,
-        build: impl FnOnce(&Key) -> Result<ValidKernel, InvalidKernel>,
+        build: impl FnOnce(&Key) -> Result<ValidKernel>,
     ) -> Result<Self> {
         let mut bytes = KeyBytes(Vec::with_capacity(512));
         (std::any::TypeId::of::<Key>(), key).hash(&mut bytes);
         let cell = device.0.kernels.kernels.lock().entry(bytes.0).or_default().clone();
-        let kernel =
-            || load_or_compile(device, &build(key).map_err(|error| Error::new(ErrorKind::Build, error))?);
+        let kernel = || load_or_compile(device, &build(key)?);
         cell.get_or_try_init(|| kernel().map(Self)).cloned()
     }
 
@@ -62,6 +61,11 @@ impl CompiledKernel {
     pub fn max_group_size(&self) -> usize {
         self.0.max_group_size()
     }
+}
+
+/// The error for a kernel that the validator refuses. A `From` would put the IR into the public API.
+pub fn ill_formed(cause: InvalidKernel) -> Error {
+    Error::new(ErrorKind::Build, cause)
 }
 
 /// Records what a key feeds to a hasher, which for a derived `Hash` identifies it exactly.
@@ -77,9 +81,22 @@ impl Hasher for KeyBytes {
     }
 }
 
-fn load_or_compile(device: &Device, kernel: &ValidKernel) -> Result<Arc<dyn Kernel>> {
+fn check_support(device: &Device, kernel: &ValidKernel) -> Result<()> {
     let supported = !kernel.uses_f64() || device.has(Aspects::FP64);
     ensure!(supported, Unsupported, "{device} has no fp64, which float64 work needs: use float32");
+    let (name, supported) = (kernel.name(), !kernel.uses_atomic64() || device.has(Aspects::ATOMIC64));
+    ensure!(supported, Unsupported, "{device} has no 64-bit atomics (atomic64), which kernel `{name}` needs");
+    let (needed, limit) = (kernel.local_bytes(), device.limits().local_memory_bytes);
+    ensure!(
+        needed <= limit,
+        TooLarge,
+        "kernel `{name}` needs {needed} bytes of local memory, and {device} has {limit}"
+    );
+    Ok(())
+}
+
+fn load_or_compile(device: &Device, kernel: &ValidKernel) -> Result<Arc<dyn Kernel>> {
+    check_support(device, kernel)?;
     let dialect = dialect(device).ok_or_else(|| error!(Unsupported, "{device} runs no generated source"))?;
     let (source, symbol) = (kernel.source(dialect), kernel.symbol());
     let (driver, stats) = (&device.0.driver, &device.0.kernels.stats);

@@ -30,9 +30,9 @@ pub mod internal {
     pub use crate::accessor::{accessor, accessor_mut};
     #[cfg(feature = "cuda")]
     pub use crate::backend::cuda::Nvrtc;
-    pub use crate::device::dialect;
+    pub use crate::device::{dialect, native_sub_group_size};
     pub use crate::element::{normalize, try_vec};
-    pub use crate::kernel_cache::CompiledKernel;
+    pub use crate::kernel_cache::{CompiledKernel, ill_formed};
     pub use crate::layout::{Layout, MAX_RANK, Shape, Strides, Tuple, checked_size};
     pub use crate::memory::{Loan, raw};
     pub use crate::queue::{Access, Grid, Mode, launch, require_device, run_on_cpu, transfer};

@@ -19,6 +19,9 @@ pub(crate) const SERIAL_BYTES: usize = 1 << 20;
 
 const HUGE_PAGE: usize = 2 << 20;
 
+/// Kernels keep their private and local arrays on the stack.
+const STACK_BYTES: usize = 16 << 20;
+
 /// Ours, so that work never queues behind the application's own rayon jobs, which may be waiting for it.
 static POOL: OnceCell<ThreadPool> = OnceCell::new();
 
@@ -65,6 +68,7 @@ pub(super) fn discover() -> Found {
             local_memory_bytes: 48 << 10,
             max_parameter_bytes: 4096,
         },
+        sub_group_size: None,
     };
     (info, Arc::new(Cpu))
 }
@@ -99,7 +103,10 @@ impl Driver for Cpu {
     fn new_stream(self: Arc<Self>, _profiling: bool) -> Result<Box<dyn Stream>> {
         if POOL.get().is_none() {
             // Built outside the cell, so that nothing calls rayon under its lock. A race makes a spare.
-            let pool = ThreadPoolBuilder::new().thread_name(|index| format!("strideq-{index}")).build();
+            let pool = ThreadPoolBuilder::new()
+                .stack_size(STACK_BYTES)
+                .thread_name(|index| format!("strideq-{index}"))
+                .build();
             let _ =
                 POOL.set(pool.map_err(|cause| error!(Driver, "cannot start the CPU's threads: {cause}"))?);
         }
@@ -148,7 +155,7 @@ impl Stream for Cpu {
                     }
                 }
                 Op::Prefetch(_) => {}
-                Op::Native(work) => work(),
+                Op::Native(work) => work()?,
                 Op::Launch(_) => return Err(error!(Unsupported, "the native CPU runs no compiled source")),
             }
         }

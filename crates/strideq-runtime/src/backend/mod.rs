@@ -100,7 +100,7 @@ pub(crate) enum Op {
     /// For a backend that compiles source.
     Launch(Box<Launch>),
     /// For the native CPU.
-    Native(Box<dyn FnOnce() + Send>),
+    Native(Box<dyn FnOnce() -> Result<()> + Send>),
 }
 
 pub(crate) type Ops = SmallVec<[Op; 1]>;

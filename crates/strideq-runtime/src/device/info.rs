@@ -116,4 +116,6 @@ pub(crate) struct Info {
     /// Without the one that repeats `device_type`.
     pub aspects: Aspects,
     pub limits: Limits,
+    /// The lanes that a shuffle in generated source spans, if the device has such shuffles.
+    pub sub_group_size: Option<usize>,
 }

@@ -173,6 +173,11 @@ pub fn dialect(device: &Device) -> Option<Dialect> {
     }
 }
 
+/// The lanes in the sub-groups of a generated kernel that shuffles, if the device can run one.
+pub fn native_sub_group_size(device: &Device) -> Option<usize> {
+    device.0.info.sub_group_size
+}
+
 impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)

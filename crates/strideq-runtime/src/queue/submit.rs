@@ -109,6 +109,8 @@ pub fn require_device(queue: &Queue, allocation: &Allocation) -> Result<()> {
 
 /// Queues `work` on the native CPU: in its rayon pool, or on any thread if it is `small`.
 ///
+/// An error that it returns becomes the event's fault.
+///
 /// # Safety
 ///
 /// `work` must touch only what `accesses` declare, and must not block. Small work must not call rayon.
@@ -116,7 +118,7 @@ pub unsafe fn run_on_cpu(
     queue: &Queue,
     accesses: &mut [Access],
     small: bool,
-    work: impl FnOnce() + Send + 'static,
+    work: impl FnOnce() -> Result<()> + Send + 'static,
 ) -> Result<Event> {
     ensure!(queue.device().backend() == Backend::Cpu, Unsupported, "{queue} does not run native code");
     accesses.iter().try_for_each(|access| require_device(queue, access.allocation))?;

@@ -4,10 +4,11 @@ use std::sync::LazyLock;
 
 use smallvec::SmallVec;
 use strideq_kernels::cpu::{Isa, Job};
-use strideq_kernels::gpu::{Stage, Target, Variant};
+use strideq_kernels::gpu::{Stage, Target};
 use strideq_kernels::{Pass, PerOperand};
 use strideq_runtime::internal::{
-    Access, CompiledKernel, Grid, Layout, Mode, Tuple, dialect, launch, raw as memory, run_on_cpu, transfer,
+    Access, CompiledKernel, Grid, Layout, Mode, Tuple, dialect, ill_formed, launch, raw as memory,
+    run_on_cpu, transfer,
 };
 use strideq_runtime::{ensure, error};
 
@@ -126,7 +127,13 @@ fn run_pass(fused: Fused, output: &RawArray) -> Result<()> {
     accesses.push(write);
     // SAFETY: the space comes from the layouts of these arrays, which lie within the allocations that
     // are declared. The output's elements are distinct, and no input conflicts with it.
-    unsafe { run_on_cpu(&output.queue, &mut accesses, job.is_small(), move || job.run(*ISA)) }.map(drop)
+    unsafe {
+        run_on_cpu(&output.queue, &mut accesses, job.is_small(), move || {
+            job.run(*ISA);
+            Ok(())
+        })
+    }
+    .map(drop)
 }
 
 /// Launches the kernel of a pass, and then those that reduce its partial results.
@@ -177,7 +184,8 @@ fn compile(queue: &Queue, pass: &Pass) -> Result<(Stage, CompiledKernel)> {
     };
     loop {
         let stage = Stage::new(pass, target);
-        let kernel = CompiledKernel::get(device, &stage.variant, Variant::build)?;
+        let kernel =
+            CompiledKernel::get(device, &stage.variant, |variant| variant.build().map_err(ill_formed))?;
         // A kernel that needs many registers may run only in smaller groups than the device's largest.
         let allowed = kernel.max_group_size().max(1);
         if stage.group_size[0] * stage.group_size[1] <= allowed {

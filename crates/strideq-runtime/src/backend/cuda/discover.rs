@@ -77,6 +77,7 @@ fn describe(ordinal: i32, driver_version: i32) -> Result<Found> {
             local_memory_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?,
             max_parameter_bytes: 4096,
         },
+        sub_group_size: Some(32),
     };
     let cuda = Cuda {
         device,

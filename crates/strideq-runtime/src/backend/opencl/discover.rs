@@ -16,6 +16,9 @@ use crate::{Aspects, DeviceType, Limits, UsmTier};
 const INSTALL_DRIVER: &str =
     "install your GPU vendor's OpenCL driver, or PoCL for the CPU (Debian: pocl-opencl-icd)";
 
+/// The size that the OpenCL prelude asks for.
+const SUB_GROUP_SIZE: usize = 16;
+
 pub fn discover() -> Result<Vec<Found>, String> {
     if !cl3::is_opencl_runtime_available() {
         return Err(format!(
@@ -82,6 +85,10 @@ fn describe(platform: &Platform, device: Device) -> Result<Found, ClError> {
         (Aspects::HOST_POINTERS, matches!(tier, Tier::Usm(_) | Tier::Svm { fine_grained: true })),
     ];
     let narrowest_side = device.max_work_item_sizes()?.into_iter().take(2).min().unwrap_or(1);
+    let lists_our_size = |sizes: Vec<u8>| sizes.as_chunks().0.contains(&SUB_GROUP_SIZE.to_ne_bytes());
+    let shuffles = has("cl_intel_subgroups")
+        && has("cl_intel_required_subgroup_size")
+        && device.get_data(opencl_sys::CL_DEVICE_SUB_GROUP_SIZES_INTEL).is_ok_and(lists_our_size);
     let info = Info {
         name: device.name()?.trim().to_owned(),
         vendor: device.vendor()?.trim().to_owned(),
@@ -106,11 +113,13 @@ fn describe(platform: &Platform, device: Device) -> Result<Found, ClError> {
             local_memory_bytes: device.local_mem_size()? as usize,
             max_parameter_bytes: device.max_parameter_size()?,
         },
+        sub_group_size: shuffles.then_some(SUB_GROUP_SIZE),
     };
     let options = [
         (exact_divide, "-cl-fp32-correctly-rounded-divide-sqrt"),
         // Oclgrind cannot interpret all that its own optimiser emits, such as `llvm.abs`.
         (emulated, "-cl-opt-disable"),
+        (emulated, "-DSTRIDEQ_EMULATED"),
     ];
     let build_options = options.map(|(wanted, option)| if wanted { option } else { "" }).join(" ");
     Ok((
