@@ -11,6 +11,7 @@ mod error;
 mod kernel_cache;
 mod layout;
 mod memory;
+mod overlap;
 mod pointer;
 mod queue;
 mod value;
@@ -35,6 +36,7 @@ pub mod internal {
     pub use crate::kernel_cache::{CompiledKernel, ill_formed};
     pub use crate::layout::{Layout, MAX_RANK, Shape, Strides, Tuple, checked_size};
     pub use crate::memory::{Loan, raw};
+    pub use crate::overlap::may_share_bytes;
     pub use crate::queue::{Access, Grid, Mode, launch, require_device, run_on_cpu, transfer};
     pub use crate::value::{Type, Words};
 }
