@@ -10,7 +10,7 @@ use std::{env, fs};
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
-use strideq_ir::{InvalidKernel, ValidKernel};
+use strideq_ir::{Dialect, InvalidKernel, ReportFormat, ValidKernel};
 
 use crate::backend::Kernel;
 use crate::device::dialect;
@@ -41,7 +41,10 @@ impl KernelCache {
 
 /// A kernel that is ready to launch on one device.
 #[derive(Clone)]
-pub struct CompiledKernel(pub(crate) Arc<dyn Kernel>);
+pub struct CompiledKernel {
+    pub(crate) code: Arc<dyn Kernel>,
+    pub(crate) reports: Option<Arc<ReportFormat>>,
+}
 
 impl CompiledKernel {
     /// The kernel for `key`, from which alone `build` must derive it.
@@ -53,13 +56,18 @@ impl CompiledKernel {
         let mut bytes = KeyBytes(Vec::with_capacity(512));
         (std::any::TypeId::of::<Key>(), key).hash(&mut bytes);
         let cell = device.0.kernels.kernels.lock().entry(bytes.0).or_default().clone();
-        let kernel = || load_or_compile(device, &build(key)?);
-        cell.get_or_try_init(|| kernel().map(Self)).cloned()
+        let compile = || {
+            let kernel = build(key)?;
+            check_support(device, &kernel)?;
+            let code = load_or_compile(device, &kernel.source(require_dialect(device)?), &kernel.symbol())?;
+            Ok(Self { code, reports: kernel.report_format().map(Arc::new) })
+        };
+        cell.get_or_try_init(compile).cloned()
     }
 
     /// The items in the largest group that this kernel can run with.
     pub fn max_group_size(&self) -> usize {
-        self.0.max_group_size()
+        self.code.max_group_size()
     }
 }
 
@@ -95,21 +103,22 @@ fn check_support(device: &Device, kernel: &ValidKernel) -> Result<()> {
     Ok(())
 }
 
-fn load_or_compile(device: &Device, kernel: &ValidKernel) -> Result<Arc<dyn Kernel>> {
-    check_support(device, kernel)?;
-    let dialect = dialect(device).ok_or_else(|| error!(Unsupported, "{device} runs no generated source"))?;
-    let (source, symbol) = (kernel.source(dialect), kernel.symbol());
+fn require_dialect(device: &Device) -> Result<Dialect> {
+    dialect(device).ok_or_else(|| error!(Unsupported, "{device} runs neither OpenCL C nor CUDA C"))
+}
+
+fn load_or_compile(device: &Device, source: &str, symbol: &str) -> Result<Arc<dyn Kernel>> {
     let (driver, stats) = (&device.0.driver, &device.0.kernels.stats);
-    let name = entry_name(&[device.name(), device.driver(), &driver.build_options(), &source]);
+    let name = entry_name(&[device.name(), device.driver(), &driver.build_options(), source]);
     let entry = directory().map(|directory| directory.join(&name));
 
     // Whatever is wrong with an entry or the folder costs only a build.
     let stored = entry.as_deref().and_then(|path| read_entry(path, &name));
-    if let Some(kernel) = stored.and_then(|binary| driver.load(&binary, &symbol).ok()) {
+    if let Some(kernel) = stored.and_then(|binary| driver.load(&binary, symbol).ok()) {
         stats.lock().loaded += 1;
         return Ok(kernel);
     }
-    let (kernel, binary) = driver.compile(&source, &symbol)?;
+    let (kernel, binary) = driver.compile(source, symbol)?;
     stats.lock().built += 1;
     if let Some(path) = entry.filter(|_| !binary.is_empty()) {
         let _ = write_entry(&path, &name, &binary);

@@ -72,10 +72,23 @@ impl Place {
     }
 }
 
+/// What a kernel is given for one parameter.
+pub(crate) enum Argument {
+    /// A block and a byte offset into it, which is 0 where memory has no addresses.
+    Memory(Memory, usize),
+    /// The bytes of a value.
+    Value(SmallVec<[u8; 16]>),
+}
+
+impl From<Constant> for Argument {
+    fn from(value: Constant) -> Self {
+        Self::Value(SmallVec::from_slice(&value.to_ne_bytes()[..value.dtype().size()]))
+    }
+}
+
 pub(crate) struct Launch {
     pub kernel: Arc<dyn Kernel>,
-    pub buffers: SmallVec<[Memory; 4]>,
-    pub values: Vec<Constant>,
+    pub arguments: Vec<Argument>,
     pub grid: Grid,
 }
 

@@ -13,7 +13,7 @@ use strideq_ir::Dialect;
 
 use crate::backend::{self, Driver};
 use crate::kernel_cache::KernelCache;
-use crate::memory::Pool;
+use crate::memory::{Pool, SlotPool};
 use crate::{KernelStats, PoolStats, Queue, Result, error};
 
 /// A processor with its memory: the host's CPU, or an OpenCL or CUDA device.
@@ -28,6 +28,7 @@ pub(crate) struct DeviceState {
     pub info: Info,
     pub driver: Arc<dyn Driver>,
     pub pool: Pool,
+    pub slots: SlotPool,
     pub kernels: KernelCache,
     default_queue: OnceLock<Queue>,
 }
@@ -54,6 +55,7 @@ impl Backend {
                 info,
                 driver,
                 pool,
+                slots: SlotPool::default(),
                 kernels,
                 default_queue: OnceLock::new(),
             }))
@@ -156,6 +158,7 @@ impl Device {
     /// Gives the pool's unused memory back to the driver, but for blocks that queued work still needs.
     pub fn trim_pool(&self) {
         self.0.pool.shrink_to(0);
+        self.0.slots.trim();
     }
 
     /// Where the kernels that it has run came from.

@@ -6,6 +6,7 @@ mod guard;
 mod loan;
 mod pool;
 pub mod raw;
+mod slots;
 mod usm;
 
 pub use allocation::Allocation;
@@ -14,6 +15,7 @@ pub use guard::{ReadGuard, WriteGuard};
 pub use loan::Loan;
 pub(crate) use pool::Pool;
 pub use pool::PoolStats;
+pub(crate) use slots::{Slot, SlotPool};
 pub use usm::{Usm, kind};
 
 /// Where an allocation lives, and who may touch it.

@@ -83,7 +83,7 @@ impl Pool {
         let size = size_class(bytes).min(limit as usize);
         let mut state = self.0.lock();
         let is_ready = |cached: &Cached| {
-            cached.pending.iter().all(|event| queue.is_some_and(|q| event.is_on(q)) || event.is_complete())
+            cached.pending.iter().all(|event| queue.is_some_and(|q| event.is_on(q)) || event.has_run())
         };
         let reused = state.bins.get_mut(&(kind, size)).and_then(|bin| {
             // The newest is warm in the caches, and the oldest is the likeliest to be idle.
@@ -134,7 +134,7 @@ impl Pool {
         let mut evicted = Vec::new();
         while state.stats.cached_bytes > limit {
             let idle = state.bins.iter().filter_map(|(key, bin)| {
-                let index = bin.iter().position(|cached| cached.pending.iter().all(Event::is_complete))?;
+                let index = bin.iter().position(|cached| cached.pending.iter().all(Event::has_run))?;
                 Some((bin[index].age, *key, index))
             });
             let Some((_, key @ (kind, size), index)) = idle.min() else { break };

@@ -12,6 +12,7 @@ use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
 
 use super::lane::{self, Lane};
+use super::report::Report;
 use crate::backend::Signal;
 use crate::{Device, Error, Queue, Result, error};
 
@@ -70,6 +71,7 @@ pub(super) struct Issued {
     pub signal: Arc<dyn Signal>,
     /// The work whose faults this inherits.
     pub sources: Events,
+    pub report: Option<Arc<Report>>,
 }
 
 struct Shared {
@@ -96,9 +98,18 @@ impl Event {
         self.fault().map_or(Ok(()), |fault| Err(fault.error.clone()))
     }
 
-    /// Whether the work has finished, well or not. It never blocks.
+    /// Whether the work has finished, well or not. It never waits for the work.
     pub fn is_complete(&self) -> bool {
-        // It retires nothing, so the pool may ask under its lock.
+        let complete = self.has_run();
+        if complete {
+            // Retiring the work writes what it printed.
+            self.block();
+        }
+        complete
+    }
+
+    /// Whether the device is done with the work. It retires nothing, so the pool may ask under its lock.
+    pub(crate) fn has_run(&self) -> bool {
         self.is_done() || self.issued().map_or_else(|| self.is_done(), |issued| issued.signal.is_complete())
     }
 
@@ -240,9 +251,7 @@ impl Event {
 
     /// Lets go of what the work holds as soon as it ends, and not only when somebody next waits.
     pub(crate) fn release_promptly(&self) {
-        if self.is_complete() {
-            self.block();
-        } else {
+        if !self.is_complete() {
             self.subscribe(Waker::noop());
         }
     }
@@ -284,6 +293,6 @@ impl Future for Event {
 
 impl fmt::Debug for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Event").field("complete", &self.is_complete()).finish_non_exhaustive()
+        f.debug_struct("Event").field("complete", &self.has_run()).finish_non_exhaustive()
     }
 }

@@ -29,10 +29,12 @@ use std::time::{Duration, Instant};
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
+use strideq_ir::ReportFormat;
 
 use super::event::{Events, Fault, Issued, KeepAlive, Outcome};
-use crate::backend::{Ops, Signal, Stream, cpu};
+use super::report::Report;
+use crate::backend::{Launch, Op, Ops, Signal, Stream, cpu};
 use crate::{Backend, Device, Error, Event, Result, ensure, error};
 
 /// The lane of events that no queue ran.
@@ -50,7 +52,12 @@ const MAX_FAULTS: usize = 64;
 type Task = Box<dyn FnOnce() + Send>;
 
 pub(super) enum Work {
-    Device { ops: Ops, small: bool },
+    Device {
+        ops: Ops,
+        small: bool,
+    },
+    /// A kernel, and how to read its reports if it has any.
+    Launch(Box<Launch>, Option<Arc<ReportFormat>>),
     Host(Box<dyn FnOnce() -> Result<()> + Send>),
 }
 
@@ -170,7 +177,7 @@ impl Lane {
         let previous = state.last.replace(event.clone());
         match work {
             Work::Host(_) => after.extend(previous),
-            Work::Device { .. } => after.retain(|dependency| !dependency.shares_queue(&event)),
+            _ => after.retain(|dependency| !dependency.shares_queue(&event)),
         }
         state.waiting.push_back(Command { event: event.clone(), work, after, sources });
         (event, !std::mem::replace(&mut state.claimed, true))
@@ -211,8 +218,8 @@ impl Lane {
             let needed = match command.work {
                 Work::Host(_) => Thread::Helper,
                 Work::Device { small: false, .. } if self.is_cpu() => Thread::Pool,
-                Work::Device { .. } if here == Thread::Submitter && started > 0 => self.background(),
-                Work::Device { .. } => here,
+                _ if here == Thread::Submitter && started > 0 => self.background(),
+                _ => here,
             };
             // A submitter leaves other threads' commands, and a worker gives other lanes their turn.
             let must_leave = needed != here || (here == Thread::Pool && started > 0);
@@ -235,7 +242,7 @@ impl Lane {
     /// Whether `work` can start now as far as `dependency` goes.
     fn can_follow(&self, work: &Work, dependency: &Event) -> bool {
         dependency.is_done()
-            || (matches!(work, Work::Device { .. }) && dependency.signal_on(&self.device).is_some())
+            || (!matches!(work, Work::Host(_)) && dependency.signal_on(&self.device).is_some())
     }
 
     fn background(&self) -> Thread {
@@ -273,6 +280,7 @@ impl Lane {
 
     fn run(self: &Arc<Self>, Command { event, work, after, sources }: Command) {
         let start = self.profiling.then(Instant::now);
+        let mut report = None;
         let issued = match (sources.iter().find_map(Event::fault), work) {
             (Some(inherited), work) => {
                 contain(|| drop(work));
@@ -288,17 +296,29 @@ impl Lane {
                 if self.is_cpu() {
                     self.state.lock().running = Some(event.clone());
                 }
-                let signals: SmallVec<[Arc<dyn Signal>; 2]> =
-                    after.iter().filter_map(|e| e.signal_on(&self.device)).collect();
-                catch(|| self.stream()?.issue(ops, &signals)).map_err(Into::into)
+                self.issue(ops, &after).map_err(Into::into)
+            }
+            (None, Work::Launch(launch, None)) => {
+                self.issue(smallvec![Op::Launch(launch)], &after).map_err(Into::into)
+            }
+            // Attached only now, so that a command that waits or is skipped holds no slot.
+            (None, Work::Launch(launch, Some(format))) => {
+                let issued =
+                    catch(|| Report::attach(&self.device, format, launch)).and_then(|(attached, ops)| {
+                        report = Some(Arc::new(attached));
+                        self.issue(ops, &after)
+                    });
+                issued.map_err(Into::into)
             }
         };
         match issued {
             Ok(None) => self.finish(&event, Ok(start.map(|start| [start, Instant::now()]))),
             Ok(Some(signal)) => {
                 self.state.lock().issued.push_back(event.clone());
-                event.mark_issued(Issued { lane: self.clone(), signal, sources });
-                self.retire_finished();
+                // A log is large, so only a few may be in flight.
+                let has_log = report.as_ref().is_some_and(|report| report.has_log());
+                event.mark_issued(Issued { lane: self.clone(), signal, sources, report });
+                self.retire_finished(if has_log { UNPOLLED } else { MAX_BACKLOG });
             }
             Err(fault) => {
                 // Later work relies on this event to stand for everything that it was to follow.
@@ -310,6 +330,12 @@ impl Lane {
                 self.finish(&event, Err(fault));
             }
         }
+    }
+
+    fn issue(&self, ops: Ops, after: &Events) -> Result<Option<Arc<dyn Signal>>> {
+        let signals: SmallVec<[Arc<dyn Signal>; 2]> =
+            after.iter().filter_map(|e| e.signal_on(&self.device)).collect();
+        catch(|| self.stream()?.issue(ops, &signals))
     }
 
     fn finish(&self, event: &Event, outcome: Outcome) {
@@ -335,23 +361,30 @@ impl Lane {
             let front =
                 self.state.lock().issued.front().filter(|event| event.sequence() <= sequence).cloned();
             let Some(event) = front else { return };
-            if let Some(Issued { signal, sources, .. }) = event.issued() {
-                let own = signal.wait().and_then(|()| self.profiling.then(|| signal.times()).transpose());
+            if let Some(Issued { signal, sources, report, .. }) = event.issued() {
+                let ended = signal.wait();
                 sources.iter().for_each(Event::block);
                 let inherited = sources.iter().find_map(Event::fault).cloned();
-                self.finish(&event, inherited.map_or_else(|| own.map_err(Into::into), Err));
+                let own = || {
+                    ended?;
+                    // SAFETY: the signal has fired without an error.
+                    report.map_or(Ok(()), |report| unsafe { report.deliver() })?;
+                    self.profiling.then(|| signal.times()).transpose()
+                };
+                self.finish(&event, inherited.map_or_else(|| own().map_err(Into::into), Err));
             }
             self.state.lock().issued.pop_front_if(|front| front.is_done());
         }
     }
 
-    fn retire_finished(&self) {
+    /// Retires what has finished, and waits for as much more as leaves `max_backlog` commands.
+    fn retire_finished(&self, max_backlog: usize) {
         loop {
             let state = self.state.lock();
             let backlog = state.issued.len();
             let Some(oldest) = state.issued.front().filter(|_| backlog > UNPOLLED).cloned() else { return };
             drop(state);
-            if backlog <= MAX_BACKLOG && !oldest.is_complete() {
+            if backlog <= max_backlog && !oldest.has_run() {
                 return;
             }
             self.retire_through(oldest.sequence());

@@ -2,6 +2,7 @@
 
 mod event;
 mod lane;
+mod report;
 mod submit;
 pub mod transfer;
 

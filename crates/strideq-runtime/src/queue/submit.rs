@@ -8,7 +8,7 @@ use strideq_ir::Constant;
 
 use super::event::{Events, KeepAlive};
 use super::lane::Work;
-use crate::backend::{Launch, Op};
+use crate::backend::{Argument, Launch, Op};
 use crate::kernel_cache::CompiledKernel;
 use crate::memory::Hazards;
 use crate::{Allocation, Backend, Event, Queue, Result, ensure};
@@ -127,6 +127,9 @@ pub unsafe fn run_on_cpu(
 
 /// Queues a kernel whose parameters are the `buffers`, in order, and then the `values`.
 ///
+/// If it reports a fault, that becomes the event's. What it prints is written before the event is seen
+/// as finished, unless it inherits a fault, in which case it might as well have been skipped.
+///
 /// # Safety
 ///
 /// The kernel must be one of this queue's device, have exactly those parameters, and with them and
@@ -139,7 +142,10 @@ pub unsafe fn launch(
     grid: Grid,
 ) -> Result<Event> {
     buffers.iter().try_for_each(|access| require_device(queue, access.allocation))?;
-    let memory = buffers.iter().map(|access| access.allocation.0.block.memory).collect();
-    let launch = Launch { kernel: kernel.0.clone(), buffers: memory, values, grid };
-    submit(queue, buffers, Events::new(), Work::ops(smallvec![Op::Launch(Box::new(launch))], 0))
+    let memory = buffers.iter().map(|access| Argument::Memory(access.allocation.0.block.memory, 0));
+    // With room for the hidden arguments.
+    let mut arguments = Vec::with_capacity(buffers.len() + values.len() + 2);
+    arguments.extend(memory.chain(values.into_iter().map(Argument::from)));
+    let launch = Box::new(Launch { kernel: kernel.code.clone(), arguments, grid });
+    submit(queue, buffers, Events::new(), Work::Launch(launch, kernel.reports.clone()))
 }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cudarc::driver::sys;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::api::{call, status};
 use super::context::{Context, Handle};
 use super::{Cuda, CudaKernel};
-use crate::backend::{Launch, Op, Ops, Signal, Stream, downcast};
+use crate::backend::{Argument, Launch, Op, Ops, Signal, Stream, downcast};
 use crate::{Result, error};
 
 /// An event, recorded at one point of a stream.
@@ -122,18 +122,22 @@ impl CudaStream {
     /// # Safety
     ///
     /// The context must be current.
-    unsafe fn launch(&self, Launch { kernel, buffers, values, grid }: &Launch) -> Result<()> {
+    unsafe fn launch(&self, Launch { kernel, arguments, grid }: &Launch) -> Result<()> {
         let function = downcast::<CudaKernel>(kernel.as_ref())?.function.0;
         let narrow = |count: usize| {
             u32::try_from(count).map_err(|_| error!(TooLarge, "{grid:?} is past CUDA's limits"))
         };
         let ([x, y, z], [width, height, depth]) = (grid.groups.map(narrow), grid.group_size.map(narrow));
         let (x, y, z, width, height, depth) = (x?, y?, z?, width?, height?, depth?);
-        let addresses = buffers.iter().map(|memory| memory.handle as u64);
-        let mut words: SmallVec<[u64; 32]> =
-            addresses.chain(values.iter().map(|v| u64::from_ne_bytes(v.to_ne_bytes()))).collect();
-        let mut params: SmallVec<[*mut c_void; 32]> =
-            words.iter_mut().map(|word| (&raw mut *word).cast()).collect();
+        let mut addresses: SmallVec<[u64; 32]> = smallvec![0; arguments.len()];
+        let params = arguments.iter().zip(&mut addresses).map(|(argument, address)| match argument {
+            Argument::Memory(memory, offset) => {
+                *address = (memory.handle + offset) as u64;
+                (&raw mut *address).cast()
+            }
+            Argument::Value(bytes) => bytes.as_ptr().cast_mut().cast(),
+        });
+        let mut params: SmallVec<[*mut c_void; 32]> = params.collect();
         // SAFETY: the arguments are the kernel's parameters, as `Op` requires; the driver copies them.
         unsafe {
             call!(cuLaunchKernel(

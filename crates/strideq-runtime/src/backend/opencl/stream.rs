@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::event::Event;
 use super::program::ClKernel;
 use super::{During, OpenCl, Turns, status};
-use crate::backend::{Launch, Op, Ops, Signal, Stream, downcast};
+use crate::backend::{Argument, Launch, Op, Ops, Signal, Stream, downcast};
 use crate::{Result, error};
 
 pub(super) struct ClStream {
@@ -32,24 +32,22 @@ impl ClStream {
             .during("clEnqueueBarrierWithWaitList")
     }
 
-    fn launch(&self, Launch { kernel, buffers, values, grid }: &Launch) -> Result<Event> {
+    fn launch(&self, Launch { kernel, arguments, grid }: &Launch) -> Result<Event> {
         let kernel = downcast::<ClKernel>(kernel.as_ref())?.kernel.lock();
         let items: [usize; 3] = std::array::from_fn(|axis| grid.groups[axis] * grid.group_size[axis]);
         let rank = items.iter().rposition(|count| *count > 1).map_or(1, |axis| axis as u32 + 1);
         // SAFETY: the arguments are the kernel's parameters, as `Op` requires, and the lock is held.
         unsafe {
-            for (index, memory) in (0..).zip(buffers) {
-                self.driver.tier.set_argument(kernel.get(), index, *memory)?;
-            }
-            for (index, value) in (buffers.len() as u32..).zip(values) {
-                let bytes = u64::from_ne_bytes(value.to_ne_bytes());
-                cl3::kernel::set_kernel_arg(
-                    kernel.get(),
-                    index,
-                    value.dtype().size(),
-                    (&raw const bytes).cast(),
-                )
-                .during("clSetKernelArg")?;
+            for (index, argument) in (0..).zip(arguments) {
+                match argument {
+                    Argument::Memory(memory, offset) => {
+                        self.driver.tier.set_argument(kernel.get(), index, *memory, *offset)?
+                    }
+                    Argument::Value(bytes) => {
+                        cl3::kernel::set_kernel_arg(kernel.get(), index, bytes.len(), bytes.as_ptr().cast())
+                            .during("clSetKernelArg")?;
+                    }
+                }
             }
             self.queue
                 .enqueue_nd_range_kernel(

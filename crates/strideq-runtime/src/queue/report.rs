@@ -1,0 +1,90 @@
+//! Bringing one launch's fault and prints to the host.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use strideq_ir::{Printed, ReportFormat};
+
+use super::lane::{catch, contain};
+use crate::backend::{Argument, Launch, Op, Ops};
+use crate::memory::Slot;
+use crate::{Device, Error, ErrorKind, Result};
+
+/// It must outlive the launch, since dropping it frees the slot for another.
+pub(super) struct Report {
+    format: Arc<ReportFormat>,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// Taken by the first thread to read it, which leaves what it found in the other fields.
+    unread: Option<Slot>,
+    outcome: Result<()>,
+    unwritten: VecDeque<Arc<Printed>>,
+}
+
+impl Report {
+    /// Gives a launch its hidden arguments, and returns all that must be issued for it.
+    pub fn attach(
+        device: &Device,
+        format: Arc<ReportFormat>,
+        mut launch: Box<Launch>,
+    ) -> Result<(Self, Ops)> {
+        let (slot, prologue) = Slot::take(device, &format)?;
+        launch
+            .arguments
+            .extend([slot.counters(), slot.record()].map(|(memory, at)| Argument::Memory(memory, at)));
+        let ops = prologue.into_iter().chain([Op::Launch(launch)]).chain(slot.epilogue()).collect();
+        let state = State { unread: Some(slot), outcome: Ok(()), unwritten: VecDeque::new() };
+        Ok((Self { format, state: Mutex::new(state) }, ops))
+    }
+
+    pub fn has_log(&self) -> bool {
+        self.format.prints()
+    }
+
+    /// Writes the prints and returns the fault. Several threads may call it: the text is written
+    /// once, and before any of them returns.
+    ///
+    /// # Safety
+    ///
+    /// What `attach` returned must have run to its end.
+    pub unsafe fn deliver(&self) -> Result<()> {
+        let mut state = self.state.lock();
+        if let Some(slot) = state.unread.take() {
+            let decode = |record: &[u64]| {
+                catch(|| {
+                    if self.has_log() {
+                        state.unwritten = self.format.printed(record).into_iter().map(Arc::new).collect();
+                    }
+                    self.format.fault(record).map_or(Ok(()), |text| Err(Error::new(ErrorKind::Fault, text)))
+                })
+            };
+            // SAFETY: the caller's promise.
+            state.outcome = unsafe { slot.read(decode) }.and_then(|reported| reported.unwrap_or(Ok(())));
+        }
+        let outcome = state.outcome.clone();
+        drop(state);
+        while self.write_next() {}
+        outcome
+    }
+
+    /// Sees to the first run of text, unless there is none.
+    ///
+    /// A thread may hold a stream's lock while it waits for the launch, as in `println!("{array}")`.
+    /// So that lock is taken first, and nothing is claimed without it.
+    fn write_next(&self) -> bool {
+        let first = || self.state.lock().unwritten.front().cloned();
+        let Some(run) = first() else { return false };
+        let _stream =
+            (run.to_stderr.then(|| io::stderr().lock()), (!run.to_stderr).then(|| io::stdout().lock()));
+        if first().is_some_and(|still| Arc::ptr_eq(&still, &run)) {
+            // The macros reach a test's captured output. They panic if the stream is closed.
+            contain(|| if run.to_stderr { eprint!("{}", run.text) } else { print!("{}", run.text) });
+            self.state.lock().unwritten.pop_front();
+        }
+        true
+    }
+}
