@@ -1,5 +1,8 @@
 //! NVRTC compiles the CUDA C of every function, cast and launch shape for sm_90. No GPU is needed.
 
+#[path = "suite/ir/probes.rs"]
+mod probes;
+
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
@@ -80,6 +83,23 @@ fn every_reduction_and_shape() {
             program.position = reduction.finds_position().then(|| program.push_input(Source::Position));
             assert_eq!(compile(program, loops, Some(reduction), GPU), launches, "{reduction:?} {loops:?}");
         }
+    }
+}
+
+#[test]
+fn all_that_the_ir_can_say() {
+    let updates = probes::updates(DType::ALL);
+    let kernels = [
+        probes::tables_and_shuffles(DType::ALL, true),
+        probes::functions(&DType::ALL[1..]),
+        probes::atomics(&updates, false),
+        probes::atomics(&updates, true),
+        probes::control_flow(),
+        probes::faults(),
+        probes::prints(),
+    ];
+    for source in kernels.map(|kernel| kernel.source(Dialect::Cuda)) {
+        NVRTC.compile(&source, 90).unwrap_or_else(|error| panic!("{error}\n{source}"));
     }
 }
 

@@ -7,6 +7,7 @@ mod elementwise;
 mod faults;
 mod files;
 mod fusion;
+mod ir;
 mod lending;
 mod memory;
 mod pool;

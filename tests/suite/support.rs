@@ -85,8 +85,8 @@ pub fn is_child() -> bool {
     env::var_os(CHILD).is_some()
 }
 
-/// Runs the calling test again in a process of its own, and returns what it passed to [`report`].
-pub fn run_child(variables: &[(&str, &dyn AsRef<OsStr>)]) -> String {
+/// Runs the calling test again in a process of its own, and returns its standard output and error.
+pub fn child_output(variables: &[(&str, &dyn AsRef<OsStr>)]) -> [String; 2] {
     let mut command = Command::new(env::current_exe().unwrap());
     command.args([thread::current().name().unwrap(), "--exact", "--nocapture"]).env(CHILD, "1");
     let output = command.envs(variables.iter().map(|(name, value)| (name, value.as_ref()))).output().unwrap();
@@ -97,6 +97,12 @@ pub fn run_child(variables: &[(&str, &dyn AsRef<OsStr>)]) -> String {
         output.status,
         format!("{out}{err}").replace('\n', "\n| ")
     );
+    [out.into_owned(), err.into_owned()]
+}
+
+/// Runs the calling test again in a process of its own, and returns what it passed to [`report`].
+pub fn run_child(variables: &[(&str, &dyn AsRef<OsStr>)]) -> String {
+    let [_, err] = child_output(variables);
     err.lines().filter_map(|line| line.strip_prefix("report: ")).collect()
 }
 
