@@ -1,0 +1,297 @@
+//! `#[kernel]`: a function that binds arguments, and the code that runs or describes the body.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote, quote_spanned};
+use strideq_syntax as tree;
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{Error, FnArg, Ident, ItemFn, Pat, Result, Type};
+
+use crate::body::{Context, Translator, private};
+use crate::generics::{Hidden, bound_operators};
+use crate::group::{Parameters, cut, slots_of};
+use crate::names::is_primitive;
+use crate::options::Options;
+
+enum Kind {
+    Item,
+    /// The same for all items: data or views.
+    Value,
+    /// Each item has its own, as this marker type describes.
+    PerItem(TokenStream),
+}
+
+struct Parameter {
+    ident: Ident,
+    ty: Type,
+    kind: Kind,
+}
+
+fn type_name(ty: &Type) -> Option<&Ident> {
+    match ty {
+        Type::Group(inner) => type_name(&inner.elem),
+        Type::Path(path) => path.path.segments.last().map(|segment| &segment.ident),
+        _ => None,
+    }
+}
+
+/// The type in which a launch takes a parameter of type `ty`.
+pub fn argument_type(ty: &Type) -> TokenStream {
+    match ty {
+        Type::Reference(reference) => {
+            let element = if let Type::Slice(row) = &*reference.elem { &row.elem } else { &reference.elem };
+            quote!(&impl ::strideq::Strided<#element>)
+        }
+        Type::Array(_) | Type::Tuple(_) => quote!(#ty),
+        _ if type_name(ty).is_some_and(is_primitive) => quote!(#ty),
+        _ => quote!(impl ::strideq::Argument<#ty>),
+    }
+}
+
+/// The statement that adds `value`, which is given for a parameter of type `ty`, to `__arguments`.
+pub fn bind(value: &Ident, ty: &Type) -> TokenStream {
+    match ty {
+        Type::Reference(_) => quote!(__arguments.array(#value);),
+        _ => quote!(__arguments.add::<#ty>(#value);),
+    }
+}
+
+impl Parameter {
+    /// A pattern other than a plain name becomes a `let` at the start of `body`.
+    fn new(position: usize, input: &FnArg, body: &mut Vec<syn::Stmt>) -> Result<Self> {
+        let FnArg::Typed(typed) = input else {
+            return Err(Error::new_spanned(input, "a kernel cannot be a method"));
+        };
+        let (mut ty, private) = (&*typed.ty, private(typed.ty.span()));
+        while let Type::Group(inner) = ty {
+            ty = &inner.elem;
+        }
+        let kind = match ty {
+            Type::Reference(syn::TypeReference { mutability, elem, .. }) => {
+                let (marker, element) =
+                    if let Type::Slice(row) = &**elem { ("Row", &row.elem) } else { ("Own", elem) };
+                let marker = format_ident!(
+                    "{marker}{}",
+                    if mutability.is_some() { "Mut" } else { "" },
+                    span = ty.span()
+                );
+                Kind::PerItem(quote!(#private::#marker<#element>))
+            }
+            _ => match type_name(ty).map(Ident::to_string).as_deref() {
+                Some("Item") => Kind::Item,
+                Some("Reduce" | "ReduceInto") => Kind::PerItem(quote!(#ty)),
+                _ => Kind::Value,
+            },
+        };
+        let ident = match &*typed.pat {
+            Pat::Ident(plain)
+                if plain.mutability.is_none() && plain.by_ref.is_none() && plain.subpat.is_none() =>
+            {
+                plain.ident.clone()
+            }
+            pattern => {
+                let ident = match pattern {
+                    Pat::Ident(named) => named.ident.clone(),
+                    _ => format_ident!("parameter_{position}", span = pattern.span()),
+                };
+                body.insert(0, syn::parse_quote!(let #pattern = #ident;));
+                ident
+            }
+        };
+        Ok(Self { ident, ty: ty.clone(), kind })
+    }
+}
+
+pub fn expand(options: &Options, function: &ItemFn) -> Result<TokenStream> {
+    let ItemFn { attrs, vis, sig, .. } = function;
+    options.check(sig)?;
+    if let syn::ReturnType::Type(_, output) = &sig.output {
+        let message = "a kernel returns nothing: write to a `&mut T` parameter, or combine into a `Reduce`";
+        return Err(Error::new_spanned(output, message));
+    }
+    if let Some(lifetime) = sig.generics.lifetimes().next() {
+        return Err(Error::new_spanned(lifetime, "a kernel's references need no named lifetime"));
+    }
+    let mut source = (*function.block).clone();
+    let inputs = sig
+        .inputs
+        .iter()
+        .enumerate()
+        .map(|(position, input)| Parameter::new(position, input, &mut source.stmts));
+    let parameters = inputs.collect::<Result<Vec<_>>>()?;
+    let mut items = parameters.iter().filter(|parameter| matches!(parameter.kind, Kind::Item));
+    let item = items.next();
+    if let Some(second) = items.next() {
+        return Err(Error::new_spanned(&second.ty, "a kernel takes at most one `Item`"));
+    }
+    let group = match (&options.group, item) {
+        (Some(sides), Some(Parameter { ty, .. })) => {
+            quote!(::core::option::Option::Some(<#ty>::sides(#sides)))
+        }
+        (Some(sides), None) => {
+            return Err(Error::new_spanned(sides, "a kernel with work-groups needs an `Item` parameter"));
+        }
+        (None, _) => quote!(::core::option::Option::None),
+    };
+    let body = body(options, function, &parameters, source)?;
+
+    let generics = bound_operators(&sig.generics);
+    let Hidden { declaration, ty: hidden, .. } = Hidden::new(&format_ident!("Kernel__"), &generics);
+    let (impl_generics, _, where_clause) = generics.split_for_impl();
+    let passed = parameters.iter().filter(|parameter| !matches!(parameter.kind, Kind::Item));
+    let (inputs, binds): (Vec<_>, Vec<_>) = passed
+        .map(|Parameter { ident, ty, .. }| {
+            let argument = argument_type(ty);
+            (quote!(#ident: #argument), bind(ident, ty))
+        })
+        .unzip();
+    let (name, safety, rank) =
+        (&sig.ident, &sig.safety, item.map_or(quote!(()), |Parameter { ty, .. }| quote!(#ty)));
+    Ok(quote! {
+        #(#attrs)*
+        #[allow(clippy::too_many_arguments)]
+        #vis #safety fn #name #impl_generics(#(#inputs),*) -> ::strideq::Launch<#rank> #where_clause {
+            #declaration
+            unsafe impl #impl_generics ::strideq::__private::Kernel for #hidden #where_clause {
+                const GROUP: ::core::option::Option<[usize; 3]> = #group;
+
+                #[inline(always)]
+                fn body<const DESCRIBE: bool, const DENSE: bool>(
+                    __input: ::strideq::__private::Input<'_, ::strideq::__private::Block>,
+                ) -> ::core::option::Option<()> {
+                    #body
+                }
+            }
+            let mut __arguments = ::strideq::__private::Arguments::new();
+            #(#binds)*
+            unsafe { __arguments.launch::<#hidden, _>() }
+        }
+    })
+}
+
+/// The body of the function that runs one block of the range, which with groups is one group.
+fn body(
+    options: &Options,
+    function: &ItemFn,
+    parameters: &[Parameter],
+    mut source: syn::Block,
+) -> Result<TokenStream> {
+    let grouped = options.group.is_some();
+    let context = if grouped { Context::GroupKernel } else { Context::Kernel };
+    let mut translator = Translator::new(&function.sig.ident, context, options);
+    let (mut patterns, mut per_item, mut shared) = (Vec::new(), BTreeMap::new(), BTreeSet::new());
+    let [mut sources, mut holds, mut idles, mut releases]: [TokenStream; 4] = Default::default();
+    for (variable, Parameter { ident, ty, kind }) in parameters.iter().enumerate() {
+        let (span, name) = (ty.span(), ident.unraw().to_string());
+        let (private, words, held) = (private(span), quote!(&mut __words), slots_of(variable));
+        patterns.push(translator.irrefutable(&mut syn::parse_quote!(#ident))?);
+        let description = match kind {
+            Kind::Item => {
+                translator.item = Some(variable);
+                let item = if grouped { quote!(__group.item(__at)) } else { quote!(__block.item(__at)) };
+                per_item.insert(variable, quote!(let #ident: #ty = #item;));
+                quote_spanned!(span=> item_parameter::<#ty>())
+            }
+            Kind::Value => {
+                shared.extend(type_name(ty).is_some_and(|name| name == "ViewMut").then_some(variable));
+                let decode = quote_spanned!(span=> #private::decode::<#ty, DENSE>(#words));
+                sources.extend(quote!(let #ident: #ty = unsafe { #decode };));
+                quote_spanned!(span=> value_parameter::<#ty>(#name))
+            }
+            Kind::PerItem(marker) => {
+                let (source, marker_trait) = (
+                    format_ident!("__source{variable}"),
+                    quote_spanned!(span=> <#marker as #private::PerItem>),
+                );
+                sources.extend(quote!(let #source = unsafe { #marker_trait::source::<DENSE>(#words) };));
+                let hold = quote!(unsafe { #marker_trait::hold(#source, __at) });
+                let slot =
+                    if grouped { quote!(unsafe { #held.get_mut(__index) }) } else { quote!(&mut #held) };
+                if grouped {
+                    sources
+                        .extend(quote!(let mut #held = ::strideq::__private::Slots::<_, __SLOTS>::uninit();));
+                    idles.extend(quote!(#held.set(__index, #marker_trait::idle(#source));));
+                    holds.extend(quote!(#held.set(__index, #hold);));
+                } else {
+                    holds.extend(quote!(let mut #held = #hold;));
+                }
+                releases.extend(
+                    quote!({ let __held = #slot; unsafe { #marker_trait::release(#source, __at, __held) } }),
+                );
+                per_item.insert(variable, quote!(let #ident: #ty = #marker_trait::lend(#slot);));
+                quote_spanned!(span=> per_item_parameter::<#marker>(#name))
+            }
+        };
+        translator.site(description, span);
+    }
+    let mut tree: tree::Block = translator.body(&mut source)?;
+
+    let run = if let (Some(sides), Some(item)) = (&options.group, translator.item) {
+        let code;
+        (code, tree) = cut(&source, &tree, &translator.bindings, &Parameters { item, per_item, shared })?;
+        // A constant cannot depend on the kernel's generic parameters.
+        let slots =
+            if function.sig.generics.params.is_empty() { quote!(product(#sides)) } else { quote!(MAX_GROUP) };
+        let each_in_range = |statements: TokenStream| {
+            (!statements.is_empty()).then(|| {
+                quote! {
+                    for __z in 0..__block.extent[0] {
+                        for __y in 0..__block.extent[1] {
+                            for __x in 0..__block.extent[2] {
+                                let __at = [__z, __y, __x];
+                                let __index = __group.index(__at);
+                                #statements
+                            }
+                        }
+                    }
+                }
+            })
+        };
+        let (holds, releases) = (each_in_range(holds), each_in_range(releases));
+        quote! {
+            const __SLOTS: usize = ::strideq::__private::#slots;
+            let __group = ::strideq::__private::Group::new::<Self>(__block);
+            for __index in __group.slots_to_clear() { #idles }
+            #holds
+            #[allow(unused_mut, unused_variables, unused_assignments, unused_labels, unused_unsafe, clippy::redundant_locals)]
+            { #code }
+            #releases
+        }
+    } else {
+        let lends = per_item.values();
+        quote! {
+            for __y in 0..__block.extent[1] {
+                for __x in 0..__block.extent[2] {
+                    let __at = [0, __y, __x];
+                    #holds
+                    #[allow(unused_labels)]
+                    let (): () = { #(#lends)* '__body: #source };
+                    #releases
+                }
+            }
+        }
+    };
+    let run = quote!({
+        let __block = __input.arguments();
+        let mut __words = __block.words();
+        #sources
+        #run
+    });
+    Ok(translator.finish(None, patterns, tree, run))
+}
+
+/// A function with the kernel's name, so that an error in its body is not repeated at each launch.
+pub fn stand_in(function: &ItemFn) -> TokenStream {
+    let ItemFn { vis, sig: syn::Signature { ident, generics, inputs, safety, .. }, .. } = function;
+    let types = inputs
+        .iter()
+        .filter_map(|input| if let FnArg::Typed(typed) = input { Some(&*typed.ty) } else { None });
+    let (items, passed): (Vec<&Type>, Vec<&Type>) =
+        types.partition(|ty| type_name(ty).is_some_and(|name| name == "Item"));
+    let (rank, passed) =
+        (items.first().map_or(quote!(()), |item| quote!(#item)), passed.into_iter().map(argument_type));
+    let where_clause = &generics.where_clause;
+    quote!(#[allow(unused)] #vis #safety fn #ident #generics(#(_: #passed),*) -> ::strideq::Launch<#rank> #where_clause { loop {} })
+}
