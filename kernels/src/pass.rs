@@ -1,8 +1,9 @@
 //! One sweep over memory: a fused program, the space that it runs over, and an optional reduction.
 
 use smallvec::SmallVec;
-use strideq_ir::{Constant, DType};
+use strideq_ir::{Builder, Constant, DType, Value};
 
+use crate::ops::lowering::{maximum, minimum};
 use crate::{Op, Space};
 
 /// The position of a step in its program, which names that step's value.
@@ -110,6 +111,16 @@ impl Reduction {
             Self::Product => Constant::from_int(dtype, 1),
             Self::Min | Self::ArgMin => Constant::greatest(dtype),
             Self::Max | Self::ArgMax => Constant::least(dtype),
+        }
+    }
+
+    /// Kernel IR for the combination of two values.
+    pub fn combine(self, k: &Builder, a: Value, b: Value) -> Value {
+        match self {
+            Self::Sum => k.add(a, b),
+            Self::Product => k.mul(a, b),
+            Self::Min | Self::ArgMin => minimum(k, a, b),
+            Self::Max | Self::ArgMax => maximum(k, a, b),
         }
     }
 

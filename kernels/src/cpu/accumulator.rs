@@ -45,9 +45,14 @@ impl Accumulator {
     ///
     /// Those lanes must exist, and `from` must hold that many, apart from them.
     pub unsafe fn add(&mut self, first: usize, len: usize, from: Lanes, width: usize) {
-        let into = self.level(0).skip(first, self.dtype());
+        let into = self.running().skip(first, self.dtype());
         // SAFETY: the caller's promise is the loop's.
         unsafe { (self.totals.combine)(CombineArgs { into, from, len, width }) }
+    }
+
+    /// The lanes that take new terms.
+    pub fn running(&mut self) -> Lanes {
+        self.level(0)
     }
 
     /// Notes that each lane has had one more term.

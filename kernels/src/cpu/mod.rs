@@ -4,6 +4,7 @@ mod accumulator;
 mod combine;
 mod interpreter;
 mod isa;
+mod lane_totals;
 pub(crate) mod lanes;
 mod map;
 mod movement;
@@ -11,6 +12,8 @@ mod reduce;
 mod tiling;
 
 pub use isa::{Isa, Loop};
+pub use lane_totals::LaneTotals;
+pub use tiling::split;
 
 use crate::{Pass, PerOperand, Source, Step};
 

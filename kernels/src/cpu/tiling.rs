@@ -197,7 +197,7 @@ impl Grid {
 
 /// Halves `range` down to parts of at most `grain`, runs `leaf` on each in parallel, and merges the
 /// results. The tree depends on nothing but the two sizes.
-pub(super) fn split<T: Send>(
+pub fn split<T: Send>(
     range: Range<usize>,
     grain: usize,
     leaf: &(impl Fn(Range<usize>) -> T + Sync),

@@ -11,7 +11,7 @@ use strideq_ir::{Buffer, Builder, Id, Value, Variable};
 use super::frame::Frame;
 use super::variant::{Form, Variant, Word};
 use super::{MAX_GROUP, Partials, Stage, Target, fit_group, word_values};
-use crate::ops::lowering::{maximum, minimum};
+use crate::ops::lowering::minimum;
 use crate::{Dim, Pass, PerOperand, Program, Reduction, Source, Space};
 
 /// The terms that a lane adds in a row before it starts a new subtotal, which bounds rounding errors.
@@ -122,12 +122,7 @@ impl<'a> Total<'a> {
 
     fn add(&self, term: &[Value]) {
         let (k, held) = (self.k, self.read());
-        let value = match self.reduction {
-            Reduction::Sum => k.add(held[0], term[0]),
-            Reduction::Product => k.mul(held[0], term[0]),
-            Reduction::Min | Reduction::ArgMin => minimum(k, held[0], term[0]),
-            Reduction::Max | Reduction::ArgMax => maximum(k, held[0], term[0]),
-        };
+        let value = self.reduction.combine(k, held[0], term[0]);
         k.assign(self.parts[0], value);
         if let Some(&position) = self.parts.get(1) {
             // If either side is NaN then so is `value`.
