@@ -5,6 +5,7 @@ mod cache;
 mod devices;
 mod elementwise;
 mod faults;
+mod fields;
 mod files;
 mod fusion;
 mod lending;

@@ -5,6 +5,7 @@ mod compare;
 mod create;
 mod display;
 mod dynamic;
+mod field;
 mod host;
 mod raw;
 mod scope;
