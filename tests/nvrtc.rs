@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use strideq_ir::{Constant, DType, Dialect};
 use strideq_kernels::gpu::{Stage, Target};
-use strideq_kernels::{Dim, Op, Pass, Program, Reduction, Source, Space, Step};
+use strideq_kernels::{Dim, Fold, Op, Pass, Program, Reduction, Source, Space, Step};
 use strideq_runtime::internal::Nvrtc;
 
 const GPU: Target = Target { max_group_size: 1024, serial_groups: false, max_param_bytes: 4096 };
@@ -26,13 +26,16 @@ fn compile(program: Program, loops: &[(usize, bool)], reduction: Option<Reductio
     let space = Space::new(dims, vec![0; operands].into(), &program.inputs);
     let scalars = program.steps.iter().filter(|(step, _)| matches!(step, Step::Scalar(_)));
     let scalars = scalars.map(|(_, dtype)| Constant::from_int(*dtype, 1)).collect();
-    let passes = std::iter::successors(Some(Pass { program, scalars, space, reduction }), |pass| {
-        let stage = Stage::new(pass, target);
-        let source = stage.variant.build().unwrap().source(Dialect::Cuda);
-        let cubin = NVRTC.compile(&source, 90).unwrap_or_else(|error| panic!("{error}\n{source}"));
-        assert!(cubin.starts_with(b"\x7fELF"));
-        stage.partials.map(|partials| partials.rest)
-    });
+    let passes = std::iter::successors(
+        Some(Pass { program, scalars, space, reduction: reduction.map(Fold::from) }),
+        |pass| {
+            let stage = Stage::new(pass, target);
+            let source = stage.variant.build().unwrap().source(Dialect::Cuda);
+            let cubin = NVRTC.compile(&source, 90).unwrap_or_else(|error| panic!("{error}\n{source}"));
+            assert!(cubin.starts_with(b"\x7fELF"));
+            stage.partials.map(|partials| partials.rest)
+        },
+    );
     passes.count()
 }
 

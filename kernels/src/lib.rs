@@ -9,7 +9,10 @@ pub mod math;
 mod ops;
 mod pass;
 mod space;
+mod user;
 
+pub use cpu::call::Arguments;
 pub use ops::{Domain, Op};
-pub use pass::{Pass, Program, Reduction, Slot, Source, Step};
+pub use pass::{Fold, Pass, Program, Reduction, Slot, Source, Step};
 pub use space::{Dim, PerOperand, Space};
+pub use user::{Body, BuildError, MAX_ARGUMENTS, UserFn, UserOperator};

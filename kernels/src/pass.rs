@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use strideq_ir::{Builder, Constant, DType, Value};
 
 use crate::ops::lowering::{maximum, minimum};
-use crate::{Op, Space};
+use crate::{MAX_ARGUMENTS, Op, Space, UserFn, UserOperator};
 
 /// The position of a step in its program, which names that step's value.
 pub type Slot = u16;
@@ -31,6 +31,8 @@ pub enum Step {
     Select([Slot; 3]),
     /// A function. A unary one has its argument twice.
     Apply(Op, [Slot; 2]),
+    /// A user's function. The slots past its parameters are 0.
+    Call(&'static UserFn, [Slot; MAX_ARGUMENTS]),
 }
 
 impl Step {
@@ -41,6 +43,7 @@ impl Step {
             Self::Cast(slot) => std::slice::from_ref(slot),
             Self::Select(slots) => slots,
             Self::Apply(op, slots) => &slots[..op.arity()],
+            Self::Call(function, slots) => &slots[..function.parameters().len()],
         }
     }
 }
@@ -130,6 +133,43 @@ impl Reduction {
     }
 }
 
+/// A reduction, built in or a user's. A kernel's key holds a `Fold<()>`, since a user's identity is passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fold<Identity = Constant> {
+    /// One whose identity follows from the dtype.
+    BuiltIn(Reduction),
+    /// An operator and its identity.
+    User(&'static UserOperator, Identity),
+}
+
+impl From<Reduction> for Fold {
+    fn from(reduction: Reduction) -> Self {
+        Self::BuiltIn(reduction)
+    }
+}
+
+impl Fold {
+    /// The value that changes nothing when it is combined with one of `dtype`.
+    pub fn identity(self, dtype: DType) -> Constant {
+        match self {
+            Self::BuiltIn(reduction) => reduction.identity(dtype),
+            Self::User(_, identity) => identity,
+        }
+    }
+
+    /// Whether the result is a position and not a value.
+    pub fn finds_position(self) -> bool {
+        matches!(self, Self::BuiltIn(reduction) if reduction.finds_position())
+    }
+
+    pub(crate) fn without_identity(self) -> Fold<()> {
+        match self {
+            Self::BuiltIn(reduction) => Fold::BuiltIn(reduction),
+            Self::User(operator, _) => Fold::User(operator, ()),
+        }
+    }
+}
+
 /// Everything about one sweep but the addresses of its operands.
 #[derive(Clone, Debug)]
 pub struct Pass {
@@ -140,5 +180,5 @@ pub struct Pass {
     /// The points, simplified. There is at least one.
     pub space: Space,
     /// How the reduced dimensions combine, if the space has any.
-    pub reduction: Option<Reduction>,
+    pub reduction: Option<Fold>,
 }

@@ -2,7 +2,7 @@
 
 use strideq_ir::{Constant, DType};
 use strideq_kernels::cpu::{Isa, Job};
-use strideq_kernels::{Dim, Op, Pass, Program, Reduction, Source, Space, Step};
+use strideq_kernels::{Dim, Fold, Op, Pass, Program, Reduction, Source, Space, Step};
 
 const LEN: usize = 1000;
 
@@ -23,7 +23,12 @@ fn run(program: &Program, reduction: Option<Reduction>, isa: Isa) -> Vec<u64> {
     let address =
         |source: &Source| if *source == Source::Position { 0 } else { input.as_ptr().expose_provenance() };
     let bases = program.inputs.iter().map(address).chain([output.as_mut_ptr().expose_provenance()]);
-    let pass = Pass { program: program.clone(), scalars: Default::default(), space, reduction };
+    let pass = Pass {
+        program: program.clone(),
+        scalars: Default::default(),
+        space,
+        reduction: reduction.map(Fold::from),
+    };
     // SAFETY: the input holds both rows, and the output has room for a row of any dtype.
     unsafe { Job { pass, bases: bases.map(|address| address as isize).collect() }.run(isa) };
     output

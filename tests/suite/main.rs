@@ -17,3 +17,4 @@ mod random;
 mod reductions;
 mod support;
 mod threads;
+mod user_functions;

@@ -28,6 +28,7 @@
 
 mod array;
 mod expr;
+mod fault;
 #[cfg(feature = "npy")]
 pub mod io;
 mod scalar;
@@ -36,7 +37,9 @@ pub use array::{
     Array, ArrayReadGuard, ArrayWriteGuard, AxisIndex, DynArray, Flags, Lend, Placement, QueueExt, Scope,
     Strided, Subscript,
 };
-pub use expr::{Axes, DynExpr, Expr, Function, Keep, Literal, Operand, explain};
+pub use expr::{Axes, DeviceFn, DynExpr, Expr, Function, Keep, Literal, Operand, Operands, explain, map};
+#[doc(hidden)]
+pub use fault::KernelFault;
 pub use scalar::{Bitwise, Float, Integer, Logical, Number, Scalar};
 pub use strideq_ir::{DType, DTypeKind};
 pub use strideq_runtime::{

@@ -6,12 +6,12 @@ use strideq_ir::{DType, Primitive};
 
 use super::isa::{Isa, Loop};
 use super::lanes::{greater_of, is_nan, lesser_of, load};
-use crate::Reduction;
 use crate::ops::return_for;
+use crate::{Body, Reduction};
 
 /// Dense values, each with a position if the reduction finds one.
 #[derive(Clone, Copy)]
-pub(super) struct Lanes {
+pub(crate) struct Lanes {
     pub values: *mut u8,
     pub positions: *mut i64,
 }
@@ -27,7 +27,7 @@ impl Lanes {
 
 /// `len` valid lanes at `into`, and apart from them `len * width` at `from`.
 #[derive(Clone, Copy)]
-pub(super) struct CombineArgs {
+pub(crate) struct CombineArgs {
     pub into: Lanes,
     pub from: Lanes,
     pub len: usize,
@@ -35,7 +35,7 @@ pub(super) struct CombineArgs {
     pub width: usize,
 }
 
-pub(super) type CombineLoop = unsafe fn(CombineArgs);
+pub(crate) type CombineLoop = unsafe fn(CombineArgs);
 
 /// Independent running totals along a row. It is the same for every instruction set, so sums are too.
 const TOTALS: usize = 32;
@@ -176,12 +176,27 @@ impl<O: Operator> Loop for CombinePositions<O> {
     }
 }
 
+struct User<B>(PhantomData<B>);
+
+impl<T: Primitive, B: Body<Args = (T, T), Output = T>> Operator for User<B> {
+    type Value = T;
+
+    #[inline(always)]
+    fn combine(a: T, b: T) -> T {
+        B::call((a, b))
+    }
+}
+
+pub(crate) fn user_combine_loop<T: Primitive, B: Body<Args = (T, T), Output = T>>(isa: Isa) -> CombineLoop {
+    isa.select::<CombineValues<User<B>>>()
+}
+
 pub(super) fn combine_loop(reduction: Reduction, dtype: DType, isa: Isa) -> CombineLoop {
     macro_rules! operator {
         ($domain:ident, $run:ident, $function:expr) => {
             return_for!($domain, dtype, {
-                struct Body;
-                impl Operator for Body {
+                struct BuiltIn;
+                impl Operator for BuiltIn {
                     type Value = T;
 
                     #[inline(always)]
@@ -189,7 +204,7 @@ pub(super) fn combine_loop(reduction: Reduction, dtype: DType, isa: Isa) -> Comb
                         $function(a, b)
                     }
                 }
-                isa.select::<$run<Body>>()
+                isa.select::<$run<BuiltIn>>()
             })
         };
     }

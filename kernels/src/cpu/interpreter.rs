@@ -8,12 +8,13 @@ use smallvec::{SmallVec, smallvec};
 use strideq_ir::Constant;
 
 use super::Job;
+use super::call::{CallArgs, CallLoop};
 use super::combine::Lanes;
 use super::isa::Isa;
 use super::lanes::{MapArgs, MapLoop, cast_loop, select_loop};
 use super::movement::{CACHE_LINE, MoveLoop, Positions, fill, gather_loop};
 use super::tiling::{Tile, Tiling};
-use crate::{Slot, Source, Step};
+use crate::{MAX_ARGUMENTS, Slot, Source, Step};
 
 /// The least and the greatest size of a register. Whole pages keep the hardware's prefetcher running,
 /// which measured better than smaller registers with software prefetching.
@@ -47,6 +48,10 @@ enum Action {
     Map {
         run: MapLoop,
         arguments: [Slot; 3],
+    },
+    Call {
+        run: CallLoop,
+        arguments: [Slot; MAX_ARGUMENTS],
     },
 }
 
@@ -113,6 +118,7 @@ impl Code {
                 Step::Apply(op, [x, y]) => {
                     Action::Map { run: op.cpu_loop(program.dtype(x), isa), arguments: [x, y, y] }
                 }
+                Step::Call(function, arguments) => Action::Call { run: (function.cpu_loop)(isa), arguments },
             };
             // The result's register is taken before the arguments' are freed, so that the two never alias.
             let register = free.pop().unwrap_or_else(|| code.new_register());
@@ -199,6 +205,12 @@ impl<'a> Interpreter<'a> {
                     let inputs = arguments.map(|slot| slots[usize::from(slot)]);
                     // SAFETY: each argument is an earlier step's value for this tile, and `out` is none of them.
                     unsafe { run(MapArgs { len: tile.rows * cols.len(), out, inputs }) };
+                    out
+                }
+                Action::Call { run, ref arguments } => {
+                    let inputs = arguments.map(|slot| slots[usize::from(slot)]);
+                    // SAFETY: as for a built-in loop.
+                    unsafe { run(CallArgs { len: tile.rows * cols.len(), out, inputs }) };
                     out
                 }
             };

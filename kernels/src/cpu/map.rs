@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Job;
 use super::interpreter::{Code, Interpreter};
 use super::isa::Isa;
-use super::movement::{CACHE_LINE, finish_streaming, scatter, stream};
+use super::movement::{CACHE_LINE, StreamFence, scatter, stream};
 use super::tiling::{Tile, TileShape, Tiling, split};
 
 /// An output this large would leave the caches before anything read it, so it goes around them.
@@ -65,10 +65,8 @@ pub(super) unsafe fn run(job: &Job, isa: Isa) {
     };
     let task = |tiles: Range<usize>| {
         let mut interpreter = Interpreter::new(&code, &tiling);
+        let _fence = (store == Store::Streamed).then(|| StreamFence);
         tiling.kept.walk(&tiling.origin, tiles, |tile| store_tile(&mut interpreter, tile));
-        if store == Store::Streamed {
-            finish_streaming();
-        }
     };
     let grain = if job.is_small() { usize::MAX } else { job.grain() / shape.size() };
     split(0..tiling.kept.len(), grain, &task, &|(), ()| ());

@@ -1,7 +1,8 @@
 //! Runs a pass on the host, tile by tile in L1, over SIMD loops chosen at run time.
 
 mod accumulator;
-mod combine;
+pub(crate) mod call;
+pub(crate) mod combine;
 mod interpreter;
 mod isa;
 mod lane_totals;
@@ -15,7 +16,7 @@ pub use isa::{Isa, Loop};
 pub use lane_totals::LaneTotals;
 pub use tiling::split;
 
-use crate::{Pass, PerOperand, Source, Step};
+use crate::{Fold, Pass, PerOperand, Source, Step};
 
 /// The work that is worth waking a thread for, in simple operations on one element: about 50 µs.
 const GRAIN: usize = 1 << 19;
@@ -38,7 +39,8 @@ impl Job {
 
     /// Computes the output, on the rayon pool of the calling thread unless the job is small.
     ///
-    /// The result's bits do not depend on the number of threads.
+    /// The result's bits do not depend on the number of threads. If a user's function unwinds, so does
+    /// this, once no thread is at work on the job; the output is then written only in part.
     ///
     /// # Safety
     ///
@@ -50,19 +52,22 @@ impl Job {
         unsafe {
             match self.pass.reduction {
                 None => map::run(self, isa),
-                Some(reduction) => reduce::run(self, reduction, isa),
+                Some(fold) => reduce::run(self, fold, isa),
             }
         }
     }
 
     /// The number of points that make one task.
     fn grain(&self) -> usize {
+        const COSTLY: usize = 8;
         let cost = |(step, _): &(Step, _)| match step {
             Step::Scalar(_) => 0,
-            Step::Apply(op, _) if op.is_costly() => 8,
+            Step::Apply(op, _) if op.is_costly() => COSTLY,
+            Step::Call(..) => COSTLY,
             _ => 1,
         };
-        GRAIN / (1 + self.pass.program.steps.iter().map(cost).sum::<usize>())
+        let finish = if matches!(self.pass.reduction, Some(Fold::User(..))) { COSTLY } else { 1 };
+        GRAIN / (finish + self.pass.program.steps.iter().map(cost).sum::<usize>())
     }
 
     /// The bytes by which an operand's address moves for each element of its offset.

@@ -146,7 +146,7 @@ pub(super) unsafe fn fill(to: *mut u8, len: usize, value: Constant) {
 ///
 /// # Safety
 ///
-/// Both ranges must be valid and apart, and the thread must call [`finish_streaming`] before
+/// Both ranges must be valid and apart, and the thread must drop a [`StreamFence`] before
 /// anything else touches the destination.
 pub(super) unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
     let head = to.align_offset(CACHE_LINE).min(bytes);
@@ -169,11 +169,15 @@ pub(super) unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
     }
 }
 
-/// Orders this thread's streaming stores before whatever it does next.
-pub(super) fn finish_streaming() {
-    // SAFETY: SSE is part of x86-64.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_sfence();
+/// Dropping it orders this thread's streaming stores before whatever it does next, after a fault too.
+pub(super) struct StreamFence;
+
+impl Drop for StreamFence {
+    fn drop(&mut self) {
+        // SAFETY: SSE is part of x86-64.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::x86_64::_mm_sfence();
+        }
     }
 }

@@ -12,7 +12,7 @@ use super::interpreter::{Code, Interpreter};
 use super::isa::Isa;
 use super::movement::scatter;
 use super::tiling::{Tile, TileShape, Tiling, split};
-use crate::Reduction;
+use crate::Fold;
 
 /// The fewest tiles in a task, so that making and merging wide accumulators is a small part of it.
 const MIN_TERMS: usize = 64;
@@ -29,7 +29,7 @@ struct Reducer<'a> {
 /// # Safety
 ///
 /// As for [`Job::run`].
-pub(super) unsafe fn run(job: &Job, reduction: Reduction, isa: Isa) {
+pub(super) unsafe fn run(job: &Job, fold: Fold, isa: Isa) {
     let (program, space) = (&job.pass.program, &job.pass.space);
     let code = Code::new(job, isa);
     let shape = TileShape::along_rows(job, code.capacity());
@@ -37,9 +37,12 @@ pub(super) unsafe fn run(job: &Job, reduction: Reduction, isa: Isa) {
     let reduces_cols = space.innermost().reduced;
     let dtype = program.dtype(program.value);
     let totals = Totals {
-        combine: combine_loop(reduction, dtype, isa),
-        identity: reduction.identity(dtype),
-        has_positions: reduction.finds_position(),
+        combine: match fold {
+            Fold::BuiltIn(reduction) => combine_loop(reduction, dtype, isa),
+            Fold::User(operator, _) => (operator.cpu_loop)(isa),
+        },
+        identity: fold.identity(dtype),
+        has_positions: fold.finds_position(),
         lanes: match (reduces_rows, reduces_cols) {
             (true, true) => 1,
             (false, true) => shape.rows,

@@ -1,9 +1,12 @@
 //! What all built-in kernels share: their parameters, index arithmetic, and the fused program.
 
-use strideq_ir::{Buffer, Builder, DType, Value};
+use std::cell::OnceCell;
+
+use strideq_ir::{Buffer, Builder, Constant, DType, ValidKernel, Value};
 
 use super::variant::{Form, Stride, Variant, Word};
-use crate::{Source, Step};
+use crate::user::Definition;
+use crate::{BuildError, Source, Step};
 
 /// A kernel whose parameters are declared and whose body is being written.
 pub(super) struct Frame<'a> {
@@ -12,6 +15,8 @@ pub(super) struct Frame<'a> {
     pub outputs: Vec<Buffer>,
     inputs: Vec<Option<Buffer>>,
     words: Vec<(Word, Value)>,
+    /// Why the first of the users' functions that could not be lowered was refused.
+    refusal: OnceCell<BuildError>,
 }
 
 impl<'a> Frame<'a> {
@@ -35,7 +40,22 @@ impl<'a> Frame<'a> {
         };
         let words =
             (0..).zip(variant.words()).map(|(index, (word, dtype))| (word, declare(index, dtype))).collect();
-        Self { k, variant, outputs, inputs, words }
+        Self { k, variant, outputs, inputs, words, refusal: OnceCell::new() }
+    }
+
+    pub fn finish(self) -> Result<ValidKernel, BuildError> {
+        match self.refusal.into_inner() {
+            Some(refusal) => Err(refusal),
+            None => Ok(self.k.finish()?),
+        }
+    }
+
+    /// Writes a user's function in place. If that fails, so does [`finish`](Self::finish).
+    pub fn call(&self, function: &Definition, arguments: &[Value]) -> Value {
+        (function.lower)(&self.k, arguments).unwrap_or_else(|refusal| {
+            self.refusal.get_or_init(|| refusal);
+            self.k.constant(Constant::from_int(function.result, 0))
+        })
     }
 
     pub fn word(&self, wanted: Word) -> Value {
@@ -86,6 +106,7 @@ impl<'a> Frame<'a> {
                 Step::Cast(_) => k.cast(arguments[0], *dtype),
                 Step::Select(_) => k.select(arguments[0], arguments[1], arguments[2]),
                 Step::Apply(op, _) => op.lower(k, &arguments),
+                Step::Call(function, _) => self.call(&function.definition, &arguments),
             });
         }
         [Some(program.value), program.position]

@@ -9,7 +9,7 @@ use strideq_ir::{Constant, DType};
 pub use variant::Variant;
 use variant::Word;
 
-use crate::Pass;
+use crate::{Fold, Pass};
 
 /// The largest group that a kernel is written for.
 const MAX_GROUP: usize = 256;
@@ -65,7 +65,7 @@ impl Stage {
     pub fn new(pass: &Pass, target: Target) -> Self {
         match pass.reduction {
             None => map::stage(pass, target),
-            Some(reduction) => reduce::stage(pass, reduction, target),
+            Some(fold) => reduce::stage(pass, fold, target),
         }
     }
 }
@@ -81,6 +81,10 @@ fn word_values(variant: &Variant, pass: &Pass, launch: impl Fn(Word) -> usize) -
     let space = &pass.space;
     let value = |word| match word {
         Word::Scalar(index) => pass.scalars[index],
+        Word::Identity => match pass.reduction {
+            Some(Fold::User(_, identity)) => identity,
+            _ => unreachable!("only a user's identity is passed"),
+        },
         Word::Offset(operand) => (space.offsets[operand] as i64).into(),
         Word::Stride { dim, operand } => (space.dims[dim].strides[operand] as i64).into(),
         Word::Extent(dim) => (space.dims[dim].extent as i64).into(),

@@ -6,13 +6,13 @@
 //! Nothing depends on timing, so the bits are the same on every run.
 
 use smallvec::smallvec;
-use strideq_ir::{Buffer, Builder, Id, Value, Variable};
+use strideq_ir::{Buffer, Id, Value, Variable};
 
 use super::frame::Frame;
 use super::variant::{Form, Variant, Word};
 use super::{MAX_GROUP, Partials, Stage, Target, fit_group, word_values};
 use crate::ops::lowering::minimum;
-use crate::{Dim, Pass, PerOperand, Program, Reduction, Source, Space};
+use crate::{Dim, Fold, Pass, PerOperand, Program, Source, Space};
 
 /// The terms that a lane adds in a row before it starts a new subtotal, which bounds rounding errors.
 const RUN: usize = 16;
@@ -23,7 +23,7 @@ const SHARE: (usize, usize) = (64, 1024);
 /// The number of items that fills a large GPU. Past it, lanes take more terms each.
 const BUSY_ITEMS: usize = 1 << 18;
 
-pub(super) fn stage(pass: &Pass, reduction: Reduction, target: Target) -> Stage {
+pub(super) fn stage(pass: &Pass, fold: Fold, target: Target) -> Stage {
     let outputs = pass.space.output_size();
     let terms = pass.space.size() / outputs;
     let along_rows = pass.space.innermost().reduced;
@@ -51,7 +51,8 @@ pub(super) fn stage(pass: &Pass, reduction: Reduction, target: Target) -> Stage 
     let partial = splits > 1;
     let first = partial.then(|| write_to_partials(pass, output_stride));
     let first = first.as_ref().unwrap_or(pass);
-    let variant = Variant::new(first, Form::Reduce { reduction, cooperative, partial }, target);
+    let variant =
+        Variant::new(first, Form::Reduce { fold: fold.without_identity(), cooperative, partial }, target);
     let words = word_values(&variant, first, |word| match word {
         Word::Rows => outputs,
         Word::Splits => splits,
@@ -77,7 +78,7 @@ pub(super) fn stage(pass: &Pass, reduction: Reduction, target: Target) -> Stage 
             })
             .chain([Dim { extent: splits, reduced: true, strides: operands(split_stride as isize, 0) }]);
         let space = Space::new(dims, operands(0, pass.space.offsets[output]), &program.inputs);
-        let rest = Pass { program, scalars: smallvec![], space, reduction: Some(reduction) };
+        let rest = Pass { program, scalars: smallvec![], space, reduction: Some(fold) };
         Partials { dtypes, len: outputs * splits, rest }
     });
     Stage { variant, words, groups: splits * outputs.div_ceil(outputs_per_group), group_size, partials }
@@ -97,32 +98,32 @@ fn write_to_partials(pass: &Pass, mut stride: usize) -> Pass {
 
 /// A running value, and its position if the reduction finds one.
 struct Total<'a> {
-    k: &'a Builder,
-    reduction: Reduction,
+    frame: &'a Frame<'a>,
+    fold: Fold<()>,
     parts: Vec<Variable>,
 }
 
 impl<'a> Total<'a> {
-    fn new(frame: &'a Frame, reduction: Reduction) -> Self {
+    fn new(frame: &'a Frame, fold: Fold<()>) -> Self {
         let (k, program) = (&frame.k, &frame.variant.program);
-        let identity = [
-            Some(reduction.identity(program.dtype(program.value))),
-            program.position.map(|_| i64::MAX.into()),
-        ];
-        Self {
-            k,
-            reduction,
-            parts: identity.into_iter().flatten().map(|part| k.variable(k.constant(part))).collect(),
-        }
+        let identity = match fold {
+            Fold::BuiltIn(reduction) => k.constant(reduction.identity(program.dtype(program.value))),
+            Fold::User(..) => frame.word(Word::Identity),
+        };
+        let parts = [Some(identity), program.position.map(|_| k.constant(i64::MAX))];
+        Self { frame, fold, parts: parts.into_iter().flatten().map(|part| k.variable(part)).collect() }
     }
 
     fn read(&self) -> Vec<Value> {
-        self.parts.iter().map(|part| self.k.read(*part)).collect()
+        self.parts.iter().map(|part| self.frame.k.read(*part)).collect()
     }
 
     fn add(&self, term: &[Value]) {
-        let (k, held) = (self.k, self.read());
-        let value = self.reduction.combine(k, held[0], term[0]);
+        let (k, held) = (&self.frame.k, self.read());
+        let value = match self.fold {
+            Fold::BuiltIn(reduction) => reduction.combine(k, held[0], term[0]),
+            Fold::User(operator, ()) => self.frame.call(&operator.definition, &[held[0], term[0]]),
+        };
         k.assign(self.parts[0], value);
         if let Some(&position) = self.parts.get(1) {
             // If either side is NaN then so is `value`.
@@ -134,7 +135,7 @@ impl<'a> Total<'a> {
     }
 }
 
-pub(super) fn write_body(frame: &Frame, reduction: Reduction, cooperative: bool) {
+pub(super) fn write_body(frame: &Frame, fold: Fold<()>, cooperative: bool) {
     let (k, dims) = (&frame.k, &frame.variant.dims);
     let (reduced, kept): (Vec<usize>, Vec<usize>) = (0..dims.len()).partition(|dim| dims[*dim].reduced);
     let output_axis = u8::from(cooperative && dims[dims.len() - 1].reduced);
@@ -151,14 +152,14 @@ pub(super) fn write_body(frame: &Frame, reduction: Reduction, cooperative: bool)
     let has_output = k.lt(output, frame.word(Word::Rows));
     let origin = frame.advance(&frame.origin(), &kept, output);
 
-    let total = Total::new(frame, reduction);
+    let total = Total::new(frame, fold);
     k.when(has_output, || {
         let share = frame.word(Word::TermsPerSplit);
         let start = k.mul(split, share);
         let end = minimum(k, k.add(start, share), frame.word(Word::Terms));
         let run = k.mul(lanes, k.constant(RUN as i64));
         k.for_range(k.add(start, lane), end, run, |run_start| {
-            let subtotal = Total::new(frame, reduction);
+            let subtotal = Total::new(frame, fold);
             k.for_range(run_start, minimum(k, k.add(run_start, run), end), lanes, |term| {
                 subtotal.add(&frame.evaluate(&frame.advance(&origin, &reduced, term)));
             });
@@ -181,7 +182,7 @@ pub(super) fn write_body(frame: &Frame, reduction: Reduction, cooperative: bool)
 
 /// Leaves the total of all lanes in lane 0. Neighbouring lanes are `spacing` items apart in the group.
 fn combine_lanes(total: &Total, lane: Value, lanes: Value, spacing: Value) {
-    let k = total.k;
+    let k = &total.frame.k;
     let shared: Vec<Buffer> =
         total.read().iter().map(|part| k.local_array(k.dtype(*part), MAX_GROUP)).collect();
     let item = k.add(k.mul(k.id(Id::Local, 1), k.id(Id::GroupSize, 0)), k.id(Id::Local, 0));

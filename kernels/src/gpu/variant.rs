@@ -1,10 +1,10 @@
 //! The structure of a kernel, apart from the numbers that it is launched with.
 
-use strideq_ir::{DType, InvalidKernel, ValidKernel};
+use strideq_ir::{DType, REPORT_PARAM_BYTES, ValidKernel};
 
 use super::frame::Frame;
 use super::{Target, map, reduce};
-use crate::{Pass, Program, Reduction, Source, Step};
+use crate::{BuildError, Fold, Pass, Program, Source, Step, UserOperator};
 
 /// Strides of 0 and 1 are written into the source, so that the compiler sees dense and uniform accesses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,7 +24,7 @@ pub(super) struct DimShape {
 pub(super) enum Form {
     Map,
     Reduce {
-        reduction: Reduction,
+        fold: Fold<()>,
         /// Whether several items share an output, and combine their totals through local memory.
         cooperative: bool,
         /// Whether the totals are partial, so that a position's value is stored with it.
@@ -36,6 +36,8 @@ pub(super) enum Form {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Word {
     Scalar(usize),
+    /// The identity of a user's operator.
+    Identity,
     Offset(usize),
     Stride {
         dim: usize,
@@ -79,7 +81,9 @@ impl Variant {
             Self { program: pass.program.clone(), dims: dims.collect(), form, has_table: false };
         let pointers = variant.program.inputs.iter().filter(|source| **source != Source::Position).count();
         let params = pointers + variant.output_dtypes().len() + variant.words().len();
-        variant.has_table = params * size_of::<u64>() > target.max_param_bytes;
+        // A user's function may fault, which takes hidden parameters.
+        let hidden = if variant.calls_user() { REPORT_PARAM_BYTES } else { 0 };
+        variant.has_table = params * size_of::<u64>() + hidden > target.max_param_bytes;
         variant
     }
 
@@ -89,13 +93,25 @@ impl Variant {
     }
 
     /// Writes the kernel.
-    pub fn build(&self) -> Result<ValidKernel, InvalidKernel> {
+    pub fn build(&self) -> Result<ValidKernel, BuildError> {
         let frame = Frame::new(self);
         match self.form {
             Form::Map => map::write_body(&frame),
-            Form::Reduce { reduction, cooperative, .. } => reduce::write_body(&frame, reduction, cooperative),
+            Form::Reduce { fold, cooperative, .. } => reduce::write_body(&frame, fold, cooperative),
         }
-        frame.k.finish()
+        frame.finish()
+    }
+
+    fn calls_user(&self) -> bool {
+        self.user_operator().is_some()
+            || self.program.steps.iter().any(|(step, _)| matches!(step, Step::Call(..)))
+    }
+
+    fn user_operator(&self) -> Option<&'static UserOperator> {
+        match self.form {
+            Form::Reduce { fold: Fold::User(operator, ()), .. } => Some(operator),
+            _ => None,
+        }
     }
 
     pub(super) fn output_dtypes(&self) -> Vec<DType> {
@@ -122,6 +138,7 @@ impl Variant {
             Step::Scalar(index) => Some((Word::Scalar(usize::from(*index)), *dtype)),
             _ => None,
         });
+        let identity = self.user_operator().map(|operator| (Word::Identity, operator.result()));
         launch
             .iter()
             .copied()
@@ -129,6 +146,7 @@ impl Variant {
             .chain(geometry)
             .map(|word| (word, DType::I64))
             .chain(scalars)
+            .chain(identity)
             .collect()
     }
 }

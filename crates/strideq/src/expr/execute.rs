@@ -3,21 +3,23 @@
 use std::sync::LazyLock;
 
 use smallvec::SmallVec;
+use strideq_ir::ValidKernel;
 use strideq_kernels::cpu::{Isa, Job};
-use strideq_kernels::gpu::{Stage, Target};
+use strideq_kernels::gpu::{Stage, Target, Variant};
 use strideq_kernels::{Pass, PerOperand};
 use strideq_runtime::internal::{
-    Access, CompiledKernel, Grid, Layout, Mode, Tuple, dialect, ill_formed, launch, raw as memory,
-    run_on_cpu, transfer,
+    Access, CompiledKernel, Grid, Layout, Mode, Tuple, dialect, launch, raw as memory, run_on_cpu, transfer,
 };
 use strideq_runtime::{ensure, error};
 
 use super::fuse::Fused;
 use super::node::{Kind, same_queue};
 use super::plan::{Id, Plan};
+use super::user::FAULT_CONTEXT;
 use super::{Home, Node, explain};
 use crate::array::{RawArray, broadcast_strides};
-use crate::{Allocation, Aspects, DeviceType, Queue, Result, UsmKind};
+use crate::fault::catch_fault;
+use crate::{Allocation, Aspects, DeviceType, Error, ErrorKind, Queue, Result, UsmKind};
 
 /// How a result lies in memory.
 #[derive(Clone, Copy)]
@@ -127,10 +129,10 @@ fn run_pass(fused: Fused, output: &RawArray) -> Result<()> {
     accesses.push(write);
     // SAFETY: the space comes from the layouts of these arrays, which lie within the allocations that
     // are declared. The output's elements are distinct, and no input conflicts with it.
+    // A fault leaves part of the output unwritten, but marks it as failed, so that nothing reads it.
     unsafe {
         run_on_cpu(&output.queue, &mut accesses, job.is_small(), move || {
-            job.run(*ISA);
-            Ok(())
+            catch_fault(|| FAULT_CONTEXT.to_owned(), || job.run(*ISA))
         })
     }
     .map(drop)
@@ -174,6 +176,13 @@ fn launch_stages(queue: &Queue, pass: &Pass, reads: &[Access], write: Access) ->
     })
 }
 
+/// A user's function that cannot be lowered keeps its own error.
+fn build(variant: &Variant) -> Result<ValidKernel> {
+    variant.build().map_err(|cause| {
+        cause.downcast().map_or_else(|other| Error::new(ErrorKind::Build, other), |own| *own)
+    })
+}
+
 fn compile(queue: &Queue, pass: &Pass) -> Result<(Stage, CompiledKernel)> {
     let (device, limits) = (queue.device(), queue.device().limits());
     let mut target = Target {
@@ -184,8 +193,7 @@ fn compile(queue: &Queue, pass: &Pass) -> Result<(Stage, CompiledKernel)> {
     };
     loop {
         let stage = Stage::new(pass, target);
-        let kernel =
-            CompiledKernel::get(device, &stage.variant, |variant| variant.build().map_err(ill_formed))?;
+        let kernel = CompiledKernel::get(device, &stage.variant, build)?;
         // A kernel that needs many registers may run only in smaller groups than the device's largest.
         let allowed = kernel.max_group_size().max(1);
         if stage.group_size[0] * stage.group_size[1] <= allowed {

@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 use std::fmt::Write;
 
+use strideq_ir::Constant;
 use strideq_kernels::gpu::Variant;
-use strideq_kernels::{Pass, Source, Step};
+use strideq_kernels::{Fold, Pass, Source, Step};
 use strideq_runtime::internal::{Tuple, dialect};
 
 use crate::Device;
@@ -51,6 +52,10 @@ fn record(write: impl FnOnce(&mut Report) -> std::fmt::Result) {
     let _ = REPORT.try_with(|report| report.borrow_mut().as_mut().map(write));
 }
 
+fn number(value: Constant) -> String {
+    value.to_int().map_or_else(|| format!("{:?}", value.to_float()), |int| int.to_string())
+}
+
 pub(super) fn record_pass(Pass { program, scalars, space, reduction }: &Pass) {
     record(|Report { text, passes }| {
         *passes += 1;
@@ -74,19 +79,21 @@ pub(super) fn record_pass(Pass { program, scalars, space, reduction }: &Pass) {
                     };
                     format!("{source} with strides {}", strides(index.into()))
                 }
-                Step::Scalar(index) => {
-                    let value = scalars[usize::from(index)];
-                    value.to_int().map_or_else(|| format!("{:?}", value.to_float()), |int| int.to_string())
-                }
+                Step::Scalar(index) => number(scalars[usize::from(index)]),
                 Step::Cast(_) => format!("cast({})", arguments.join(", ")),
                 Step::Select(_) => format!("where({})", arguments.join(", ")),
                 Step::Apply(op, _) => format!("{}({})", op.name(), arguments.join(", ")),
+                Step::Call(function, _) => format!("{}({})", function.name(), arguments.join(", ")),
             };
             writeln!(text, "  t{slot}: {dtype} = {operation}")?;
         }
-        let result = reduction.map_or(format!("t{}", program.value), |how| {
-            format!("{how:?}(t{})", program.value).to_lowercase()
-        });
+        let result = match reduction {
+            None => format!("t{}", program.value),
+            Some(Fold::BuiltIn(how)) => format!("{how:?}(t{})", program.value).to_lowercase(),
+            Some(Fold::User(operator, identity)) => {
+                format!("reduce(t{}, {}, {})", program.value, operator.name(), number(*identity))
+            }
+        };
         writeln!(text, "  store {result} with strides {}", strides(space.output()))
     });
 }

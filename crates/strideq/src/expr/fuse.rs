@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use smallvec::SmallVec;
 use strideq_ir::Constant;
-use strideq_kernels::{Dim, Pass, PerOperand, Program, Reduction, Slot, Source, Space, Step};
+use strideq_kernels::{Dim, Fold, Pass, PerOperand, Program, Slot, Source, Space, Step};
 use strideq_runtime::internal::{Layout, Strides};
 
 use super::axes::AxisSet;
@@ -32,7 +32,7 @@ pub(super) struct Fused<'a> {
     program: Program,
     scalars: SmallVec<[Constant; 4]>,
     shape: &'a [usize],
-    reduction: Option<(Reduction, AxisSet)>,
+    reduction: Option<(Fold, AxisSet)>,
 }
 
 impl<'a> Fused<'a> {
@@ -84,6 +84,9 @@ impl<'a> Fused<'a> {
                         (Kind::Select, &[condition, x, y]) => Step::Select([condition, x, y]),
                         (Kind::Apply(op), &[x]) => Step::Apply(*op, [x, x]),
                         (Kind::Apply(op), &[x, y]) => Step::Apply(*op, [x, y]),
+                        (Kind::Call(function), slots) => {
+                            Step::Call(function, std::array::from_fn(|n| slots.get(n).copied().unwrap_or(0)))
+                        }
                         _ => unreachable!("a reduction is stored before its users run"),
                     };
                     fused.program.push(step, node.dtype)

@@ -13,6 +13,7 @@ mod plan;
 mod promote;
 mod reductions;
 mod typed;
+mod user;
 
 pub use axes::{Axes, Keep};
 pub use dynamic::{DynExpr, Function};
@@ -23,3 +24,4 @@ use node::Term;
 pub(crate) use node::{Home, Node};
 pub(crate) use typed::single;
 pub use typed::{Expr, Operand};
+pub use user::{DeviceFn, Operands, map};

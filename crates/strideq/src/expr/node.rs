@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 use strideq_ir::Constant;
-use strideq_kernels::{Op, Reduction};
+use strideq_kernels::{Fold, Op, UserFn};
 use strideq_runtime::internal::{Shape, Strides, Tuple, checked_size, raw as memory};
 use strideq_runtime::{ensure, error};
 
@@ -35,7 +35,8 @@ pub(crate) enum Kind {
     Cast,
     Select,
     Apply(Op),
-    Reduce(Reduction, AxisSet),
+    Call(&'static UserFn),
+    Reduce(Fold, AxisSet),
 }
 
 /// The arguments of an elementwise node broadcast to its shape. If it has elements, so do they.
@@ -107,6 +108,13 @@ impl Node {
         Self::elementwise(Kind::Apply(op), arguments, if op.is_predicate() { DType::Bool } else { dtype })
     }
 
+    /// The arguments must have the dtypes of the function's parameters.
+    pub fn call(function: &'static UserFn, arguments: Arguments) -> Term {
+        // As in `apply`, a slip here would be unsound.
+        assert!(arguments.iter().map(|x| &x.dtype).eq(function.parameters()));
+        Self::elementwise(Kind::Call(function), arguments, function.result())
+    }
+
     /// The two values must have one dtype.
     pub fn select(condition: Arc<Self>, if_true: Arc<Self>, if_false: Arc<Self>) -> Term {
         let dtype = if_true.dtype;
@@ -132,14 +140,19 @@ impl Node {
         Ok(Arc::new(Self { kind, arguments, dtype, shape, home }))
     }
 
-    /// A sum or a product must be of numbers. An empty axis gives the reduction's identity.
-    pub fn reduce(self: Arc<Self>, reduction: Reduction, axes: AxisSet) -> Arc<Self> {
-        let (shape, home) = (axes.result_shape(&self.shape), self.home.clone());
-        let dtype = if reduction.finds_position() { DType::I64 } else { self.dtype };
-        if axes.count(&self.shape) == 0 {
-            return Self::uniform(reduction.identity(dtype), shape, home);
+    /// A sum or a product must be of numbers, and a user's operator of this dtype. An empty axis
+    /// gives the identity.
+    pub fn reduce(self: Arc<Self>, fold: impl Into<Fold>, axes: AxisSet) -> Arc<Self> {
+        let fold = fold.into();
+        if let Fold::User(operator, identity) = fold {
+            assert!(operator.result() == self.dtype && identity.dtype() == self.dtype);
         }
-        Arc::new(Self { kind: Kind::Reduce(reduction, axes), arguments: smallvec![self], dtype, shape, home })
+        let (shape, home) = (axes.result_shape(&self.shape), self.home.clone());
+        let dtype = if fold.finds_position() { DType::I64 } else { self.dtype };
+        if axes.count(&self.shape) == 0 {
+            return Self::uniform(fold.identity(dtype), shape, home);
+        }
+        Arc::new(Self { kind: Kind::Reduce(fold, axes), arguments: smallvec![self], dtype, shape, home })
     }
 
     pub fn size(&self) -> usize {

@@ -142,6 +142,7 @@ impl PartialEq for Entry<'_> {
             (Kind::Position(a), Kind::Position(b)) => a == b,
             (Kind::Cast, Kind::Cast) | (Kind::Select, Kind::Select) => true,
             (Kind::Apply(a), Kind::Apply(b)) => a == b,
+            (Kind::Call(a), Kind::Call(b)) => a == b,
             (Kind::Reduce(a, a_axes), Kind::Reduce(b, b_axes)) => a == b && a_axes == b_axes,
             _ => false,
         };
@@ -158,6 +159,7 @@ impl Hash for Entry<'_> {
             Kind::Leaf(array, _) => (&array.allocation, array.layout.offset).hash(state),
             Kind::Scalar(value) => value.hash(state),
             Kind::Apply(op) => op.hash(state),
+            Kind::Call(function) => function.hash(state),
             _ => {}
         }
     }

@@ -66,7 +66,7 @@ fn std(x: Arc<Node>, axes: AxisSet, correction: f64) -> Term {
     Node::apply(Op::Sqrt, [var(x, axes, correction)?])
 }
 
-fn over(term: Term, axes: impl Axes, reduce: impl FnOnce(Arc<Node>, AxisSet) -> Term) -> Term {
+pub(super) fn over(term: Term, axes: impl Axes, reduce: impl FnOnce(Arc<Node>, AxisSet) -> Term) -> Term {
     let node = term?;
     let axes = axes.resolve(node.shape.len())?;
     reduce(node, axes)

@@ -1,0 +1,119 @@
+//! Users' functions without their types, so that a program can hold them.
+//!
+//! Their CPU loops are generic, and so are compiled in the crate that names the function.
+
+use std::any::TypeId;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use strideq_ir::{Builder, DType, Primitive, Value};
+
+use crate::cpu::Isa;
+use crate::cpu::call::{Arguments, CallLoop, call_loop};
+use crate::cpu::combine::{CombineLoop, user_combine_loop};
+
+/// The most arguments that a user's function takes.
+pub const MAX_ARGUMENTS: usize = 8;
+
+/// Why a kernel could not be written.
+pub type BuildError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A user's function of scalars, for the CPU and as kernel IR.
+pub trait Body: 'static {
+    /// A tuple of scalars.
+    type Args: Arguments;
+    /// The result.
+    type Output: Primitive;
+
+    /// The name to show.
+    const NAME: &'static str;
+
+    /// Implementations are `#[inline(always)]`. They may unwind.
+    fn call(args: Self::Args) -> Self::Output;
+
+    /// Writes the body in place.
+    fn lower(k: &Builder, args: &[Value]) -> Result<Value, BuildError>;
+}
+
+/// What functions and operators have in common. The body's type decides equality.
+pub(crate) struct Definition {
+    id: TypeId,
+    name: &'static str,
+    pub result: DType,
+    pub lower: fn(&Builder, &[Value]) -> Result<Value, BuildError>,
+}
+
+impl Definition {
+    const fn of<B: Body>() -> Self {
+        Self { id: TypeId::of::<B>(), name: B::NAME, result: B::Output::DTYPE, lower: B::lower }
+    }
+}
+
+/// A user's elementwise function.
+pub struct UserFn {
+    pub(crate) definition: Definition,
+    parameters: &'static [DType],
+    pub(crate) cpu_loop: fn(Isa) -> CallLoop,
+}
+
+impl UserFn {
+    /// The function with this body.
+    pub fn of<B: Body>() -> &'static Self {
+        &const { Self { definition: Definition::of::<B>(), parameters: B::Args::DTYPES, cpu_loop: call_loop::<B> } }
+    }
+
+    /// The dtype of each argument.
+    pub fn parameters(&self) -> &'static [DType] {
+        self.parameters
+    }
+}
+
+/// A user's associative and commutative function of two values, which have the dtype of its result.
+pub struct UserOperator {
+    pub(crate) definition: Definition,
+    pub(crate) cpu_loop: fn(Isa) -> CombineLoop,
+}
+
+impl UserOperator {
+    /// The operator with this body.
+    pub fn of<T: Primitive, B: Body<Args = (T, T), Output = T>>() -> &'static Self {
+        &const { Self { definition: Definition::of::<B>(), cpu_loop: user_combine_loop::<T, B> } }
+    }
+}
+
+macro_rules! defined {
+    ($($type:ty),*) => {$(
+        impl $type {
+            /// The name to show.
+            pub fn name(&self) -> &'static str {
+                self.definition.name
+            }
+
+            /// The dtype of the result.
+            pub fn result(&self) -> DType {
+                self.definition.result
+            }
+        }
+
+        impl PartialEq for $type {
+            fn eq(&self, other: &Self) -> bool {
+                self.definition.id == other.definition.id
+            }
+        }
+
+        impl Eq for $type {}
+
+        impl Hash for $type {
+            fn hash<H: Hasher>(&self, state: &mut H) {
+                self.definition.id.hash(state);
+            }
+        }
+
+        impl fmt::Debug for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(self.name())
+            }
+        }
+    )*};
+}
+defined!(UserFn, UserOperator);
