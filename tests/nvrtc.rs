@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::{env, fs};
 
-use strideq_ir::{Constant, DType, Dialect};
+use strideq_ir::{Builder, Constant, DType, Dialect, Message, Value};
 use strideq_kernels::gpu::{Stage, Target};
-use strideq_kernels::{Dim, Fold, Op, Pass, Program, Reduction, Source, Space, Step};
+use strideq_kernels::{
+    Body, BuildError, Dim, Fold, Op, Pass, Program, Reduction, Source, Space, Step, UserFn, UserOperator,
+};
 use strideq_runtime::internal::Nvrtc;
 
 const GPU: Target = Target { max_group_size: 1024, serial_groups: false, max_param_bytes: 4096 };
@@ -15,7 +17,7 @@ const GPU: Target = Target { max_group_size: 1024, serial_groups: false, max_par
 static NVRTC: LazyLock<Nvrtc> = LazyLock::new(|| Nvrtc::load(13, 90).unwrap());
 
 /// Compiles every launch of a pass over `(extent, reduced)` loops, and returns how many there were.
-fn compile(program: Program, loops: &[(usize, bool)], reduction: Option<Reduction>, target: Target) -> usize {
+fn compile(program: Program, loops: &[(usize, bool)], reduction: Option<Fold>, target: Target) -> usize {
     let operands = program.inputs.len() + 1;
     let mut stride = 1;
     let dims = loops.iter().rev().map(|&(extent, reduced)| {
@@ -26,16 +28,13 @@ fn compile(program: Program, loops: &[(usize, bool)], reduction: Option<Reductio
     let space = Space::new(dims, vec![0; operands].into(), &program.inputs);
     let scalars = program.steps.iter().filter(|(step, _)| matches!(step, Step::Scalar(_)));
     let scalars = scalars.map(|(_, dtype)| Constant::from_int(*dtype, 1)).collect();
-    let passes = std::iter::successors(
-        Some(Pass { program, scalars, space, reduction: reduction.map(Fold::from) }),
-        |pass| {
-            let stage = Stage::new(pass, target);
-            let source = stage.variant.build().unwrap().source(Dialect::Cuda);
-            let cubin = NVRTC.compile(&source, 90).unwrap_or_else(|error| panic!("{error}\n{source}"));
-            assert!(cubin.starts_with(b"\x7fELF"));
-            stage.partials.map(|partials| partials.rest)
-        },
-    );
+    let passes = std::iter::successors(Some(Pass { program, scalars, space, reduction }), |pass| {
+        let stage = Stage::new(pass, target);
+        let source = stage.variant.build().unwrap().source(Dialect::Cuda);
+        let cubin = NVRTC.compile(&source, 90).unwrap_or_else(|error| panic!("{error}\n{source}"));
+        assert!(cubin.starts_with(b"\x7fELF"));
+        stage.partials.map(|partials| partials.rest)
+    });
     passes.count()
 }
 
@@ -81,9 +80,41 @@ fn every_reduction_and_shape() {
             let mut program = Program::default();
             program.value = program.push_input(Source::Memory(dtype));
             program.position = reduction.finds_position().then(|| program.push_input(Source::Position));
-            assert_eq!(compile(program, loops, Some(reduction), GPU), launches, "{reduction:?} {loops:?}");
+            assert_eq!(
+                compile(program, loops, Some(reduction.into()), GPU),
+                launches,
+                "{reduction:?} {loops:?}"
+            );
         }
     }
+}
+
+#[test]
+fn users_functions_that_fault() {
+    struct Checked;
+
+    impl Body for Checked {
+        type Args = (u8, u8);
+        type Output = u8;
+
+        const NAME: &'static str = "checked";
+
+        fn call((a, b): (u8, u8)) -> u8 {
+            a | b
+        }
+
+        fn lower(k: &Builder, args: &[Value]) -> Result<Value, BuildError> {
+            k.when(k.gt(args[0], args[1]), || k.fault(Message(Arc::new(|_| String::new())), args));
+            Ok(k.or(args[0], args[1]))
+        }
+    }
+
+    let mut program = Program::default();
+    let x = program.push_input(Source::Memory(DType::U8));
+    program.value = program.push(Step::Call(UserFn::of::<Checked>(), [x; _]), DType::U8);
+    let fold = Fold::User(UserOperator::of::<u8, Checked>(), 0u8.into());
+    assert_eq!(compile(program.clone(), &[(1000, false)], None, GPU), 1);
+    assert_eq!(compile(program, &[(1 << 24, true)], Some(fold), Target { max_param_bytes: 40, ..GPU }), 2);
 }
 
 #[test]

@@ -73,7 +73,7 @@ device_fns! { k;
 
     fn quotient(a: i32, b: i32) -> i32 { a / nonzero(b) } { k.div(a, lower_nonzero(k, b)) }
 
-    fn cpu_only(x: i32) -> i32 { x } { Err(Error::new(ErrorKind::Unsupported, format!("no IR for {x:?}")))? }
+    fn cpu_only(x: i32) -> i32 { x } { Err(Error::new(ErrorKind::Unsupported, format!("no IR for {}", k.dtype(x))))? }
 
     // The least of some numbers, none of which may be zero.
     fn least_divisor(a: i32, b: i32) -> i32 { nonzero(a).min(nonzero(b)) } {
@@ -252,7 +252,11 @@ fn a_function_sees_nothing_but_the_elements() -> Result<()> {
 #[test]
 fn a_function_that_cannot_be_lowered_gives_its_own_error() {
     if !is_native() {
-        refused(ramp(&queue(), &[3]).map(cpu_only).sum().item(), ErrorKind::Unsupported, &["no IR"]);
+        refused(
+            ramp(&queue(), &[3]).map(cpu_only).sum().item(),
+            ErrorKind::Unsupported,
+            &["no IR for int32"],
+        );
     }
 }
 
