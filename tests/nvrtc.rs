@@ -138,6 +138,11 @@ fn users_functions_that_fault() {
 }
 
 #[test]
+fn the_foreign_source_of_the_suite() {
+    NVRTC.compile(include_str!("suite/foreign/kernels.cu"), 90).unwrap();
+}
+
+#[test]
 fn an_error_carries_the_log() {
     let message = NVRTC.compile("__global__ void k() { missing(); }", 90).unwrap_err().to_string();
     assert!(message.contains("missing") && message.contains("sm_90"), "{message}");

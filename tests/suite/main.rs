@@ -7,6 +7,7 @@ mod elementwise;
 mod faults;
 mod fields;
 mod files;
+mod foreign;
 mod fusion;
 mod ir;
 mod lending;

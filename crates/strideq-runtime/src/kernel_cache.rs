@@ -1,5 +1,6 @@
 //! Compiled kernels, kept in memory by structure and on disk by source.
 
+use std::any::TypeId;
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::io::{self, Write};
@@ -53,16 +54,34 @@ impl CompiledKernel {
         key: &Key,
         build: impl FnOnce(&Key) -> Result<ValidKernel>,
     ) -> Result<Self> {
-        let mut bytes = KeyBytes(Vec::with_capacity(512));
-        (std::any::TypeId::of::<Key>(), key).hash(&mut bytes);
-        let cell = device.0.kernels.kernels.lock().entry(bytes.0).or_default().clone();
-        let compile = || {
+        Self::cached(device, (TypeId::of::<Key>(), key), || {
             let kernel = build(key)?;
             check_support(device, &kernel)?;
-            let code = load_or_compile(device, &kernel.source(require_dialect(device)?), &kernel.symbol())?;
+            let source = kernel.source(require_dialect(device)?);
+            let code = load_or_compile(device, &source, &kernel.symbol(), directory())?;
             Ok(Self { code, reports: kernel.report_format().map(Arc::new) })
-        };
-        cell.get_or_try_init(compile).cloned()
+        })
+    }
+
+    /// The kernel named `symbol` in source of the device's own language.
+    pub fn from_source(device: &Device, source: &str, symbol: &str) -> Result<Self> {
+        require_dialect(device)?;
+        // OpenCL takes a length of zero to mean that the text ends at a NUL.
+        ensure!(!source.is_empty(), InvalidArgument, "the source of kernel {symbol:?} is empty");
+        let has_nul = source.contains('\0') || symbol.contains('\0');
+        ensure!(!has_nul, InvalidArgument, "the source or the name of kernel {symbol:?} has a NUL character");
+        Self::cached(device, (TypeId::of::<Self>(), source, symbol), || {
+            // An entry on disk would outlive changes to an included file.
+            let directory = directory().filter(|_| !source.contains("include"));
+            Ok(Self { code: load_or_compile(device, source, symbol, directory)?, reports: None })
+        })
+    }
+
+    fn cached(device: &Device, key: impl Hash, make: impl FnOnce() -> Result<Self>) -> Result<Self> {
+        let mut bytes = KeyBytes(Vec::with_capacity(512));
+        key.hash(&mut bytes);
+        let cell = device.0.kernels.kernels.lock().entry(bytes.0).or_default().clone();
+        cell.get_or_try_init(make).cloned()
     }
 
     /// The items in the largest group that this kernel can run with.
@@ -107,10 +126,15 @@ fn require_dialect(device: &Device) -> Result<Dialect> {
     dialect(device).ok_or_else(|| error!(Unsupported, "{device} runs neither OpenCL C nor CUDA C"))
 }
 
-fn load_or_compile(device: &Device, source: &str, symbol: &str) -> Result<Arc<dyn Kernel>> {
+fn load_or_compile(
+    device: &Device,
+    source: &str,
+    symbol: &str,
+    directory: Option<PathBuf>,
+) -> Result<Arc<dyn Kernel>> {
     let (driver, stats) = (&device.0.driver, &device.0.kernels.stats);
     let name = entry_name(&[device.name(), device.driver(), &driver.build_options(), source]);
-    let entry = directory().map(|directory| directory.join(&name));
+    let entry = directory.map(|directory| directory.join(&name));
 
     // Whatever is wrong with an entry or the folder costs only a build.
     let stored = entry.as_deref().and_then(|path| read_entry(path, &name));

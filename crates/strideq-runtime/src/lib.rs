@@ -37,6 +37,8 @@ pub mod internal {
     pub use crate::layout::{Layout, MAX_RANK, Shape, Strides, Tuple, checked_size};
     pub use crate::memory::{Loan, raw};
     pub use crate::overlap::may_share_bytes;
-    pub use crate::queue::{Access, Grid, Mode, launch, require_device, run_on_cpu, transfer};
+    pub use crate::queue::{
+        Access, Grid, KernelArgument, Mode, launch, launch_with, require_device, run_on_cpu, transfer,
+    };
     pub use crate::value::{Type, Words};
 }

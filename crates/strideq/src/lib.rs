@@ -29,6 +29,7 @@
 mod array;
 mod expr;
 mod fault;
+mod foreign;
 #[cfg(feature = "npy")]
 pub mod io;
 mod scalar;
@@ -40,6 +41,7 @@ pub use array::{
 pub use expr::{Axes, DeviceFn, DynExpr, Expr, Function, Keep, Literal, Operand, Operands, explain, map};
 #[doc(hidden)]
 pub use fault::KernelFault;
+pub use foreign::{ForeignArguments, ForeignKernel};
 pub use scalar::{Bitwise, Float, Integer, Logical, Number, Scalar};
 pub use strideq_ir::{DType, DTypeKind};
 pub use strideq_runtime::{

@@ -78,6 +78,8 @@ pub(crate) enum Argument {
     Memory(Memory, usize),
     /// The bytes of a value.
     Value(SmallVec<[u8; 16]>),
+    /// This many bytes of local memory. On CUDA it is no parameter.
+    Local(usize),
 }
 
 impl From<Constant> for Argument {
@@ -185,6 +187,11 @@ pub(crate) trait Signal: Any + Send + Sync {
 
 pub(crate) trait Kernel: Any + Send + Sync {
     fn max_group_size(&self) -> usize;
+
+    /// The arguments that it takes, if the driver says.
+    fn parameter_count(&self) -> Option<usize> {
+        None
+    }
 }
 
 /// A backend's own type behind one of the traits above.

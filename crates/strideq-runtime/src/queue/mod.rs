@@ -2,6 +2,7 @@
 
 mod event;
 mod lane;
+mod launch;
 mod report;
 mod submit;
 pub mod transfer;
@@ -13,8 +14,9 @@ use std::sync::Arc;
 pub(crate) use event::Events;
 pub use event::{Event, Profile};
 use lane::{Lane, Work};
+pub use launch::{Grid, KernelArgument, launch, launch_with};
 use submit::submit;
-pub use submit::{Access, Grid, Mode, launch, require_device, run_on_cpu};
+pub use submit::{Access, Mode, require_device, run_on_cpu};
 
 use crate::backend::{Op, Ops};
 use crate::element::normalize;

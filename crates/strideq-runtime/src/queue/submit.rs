@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use parking_lot::MutexGuard;
 use smallvec::{SmallVec, smallvec};
-use strideq_ir::Constant;
 
 use super::event::{Events, KeepAlive};
 use super::lane::Work;
-use crate::backend::{Argument, Launch, Op};
-use crate::kernel_cache::CompiledKernel;
+use crate::backend::Op;
 use crate::memory::Hazards;
 use crate::{Allocation, Backend, Event, Queue, Result, ensure};
 
@@ -40,15 +38,6 @@ impl<'a> Access<'a> {
     pub fn new(allocation: &'a Allocation, mode: Mode) -> Self {
         Self { allocation, mode, version: None }
     }
-}
-
-/// The shape of a launch. Axis 0 varies fastest.
-#[derive(Clone, Copy, Debug)]
-pub struct Grid {
-    /// The number of groups along each axis.
-    pub groups: [usize; 3],
-    /// The number of items in a group along each axis.
-    pub group_size: [usize; 3],
 }
 
 /// Queues `work` behind `events` and whatever its accesses conflict with, or changes nothing.
@@ -123,29 +112,4 @@ pub unsafe fn run_on_cpu(
     ensure!(queue.device().backend() == Backend::Cpu, Unsupported, "{queue} does not run native code");
     accesses.iter().try_for_each(|access| require_device(queue, access.allocation))?;
     submit(queue, accesses, Events::new(), Work::Device { ops: smallvec![Op::Native(Box::new(work))], small })
-}
-
-/// Queues a kernel whose parameters are the `buffers`, in order, and then the `values`.
-///
-/// If it reports a fault, that becomes the event's. What it prints is written before the event is seen
-/// as finished, unless it inherits a fault, in which case it might as well have been skipped.
-///
-/// # Safety
-///
-/// The kernel must be one of this queue's device, have exactly those parameters, and with them and
-/// this grid stay within each buffer and its declared mode, free of races.
-pub unsafe fn launch(
-    queue: &Queue,
-    kernel: &CompiledKernel,
-    buffers: &mut [Access],
-    values: Vec<Constant>,
-    grid: Grid,
-) -> Result<Event> {
-    buffers.iter().try_for_each(|access| require_device(queue, access.allocation))?;
-    let memory = buffers.iter().map(|access| Argument::Memory(access.allocation.0.block.memory, 0));
-    // With room for the hidden arguments.
-    let mut arguments = Vec::with_capacity(buffers.len() + values.len() + 2);
-    arguments.extend(memory.chain(values.into_iter().map(Argument::from)));
-    let launch = Box::new(Launch { kernel: kernel.code.clone(), arguments, grid });
-    submit(queue, buffers, Events::new(), Work::Launch(launch, kernel.reports.clone()))
 }

@@ -117,7 +117,7 @@ impl RawArray {
         self.layout.size().checked_mul(self.element.bytes) == Some(self.allocation.nbytes())
     }
 
-    fn byte_offset(&self) -> usize {
+    pub fn byte_offset(&self) -> usize {
         if self.layout.size() == 0 { 0 } else { self.layout.offset * self.element.bytes }
     }
 

@@ -18,7 +18,7 @@ pub use nvrtc::Nvrtc;
 use once_cell::sync::OnceCell;
 
 use super::{Driver, Kernel, Memory, Stream};
-use crate::{Error, ErrorKind, Result, UsmKind, ensure};
+use crate::{Error, ErrorKind, Result, UsmKind, ensure, error};
 
 struct Cuda {
     device: sys::CUdevice,
@@ -122,6 +122,9 @@ impl Driver for Cuda {
         unsafe {
             call!(cuModuleLoadData(&raw mut module, binary.as_ptr().cast()))?;
             call!(cuModuleGetFunction(&raw mut function, module, name.as_ptr()))
+                .map_err(|cause| {
+                    error!(Build, "the source has no kernel `{symbol}` that is `extern \"C\"`: {cause}")
+                })
                 .and_then(|()| call!(cuFuncGetAttribute(&raw mut threads, most_threads, function)))
                 .inspect_err(|_| _ = call!(cuModuleUnload(module)))?;
         }

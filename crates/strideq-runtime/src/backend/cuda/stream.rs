@@ -130,14 +130,18 @@ impl CudaStream {
         let ([x, y, z], [width, height, depth]) = (grid.groups.map(narrow), grid.group_size.map(narrow));
         let (x, y, z, width, height, depth) = (x?, y?, z?, width?, height?, depth?);
         let mut addresses: SmallVec<[u64; 32]> = smallvec![0; arguments.len()];
-        let params = arguments.iter().zip(&mut addresses).map(|(argument, address)| match argument {
-            Argument::Memory(memory, offset) => {
-                *address = (memory.handle + offset) as u64;
-                (&raw mut *address).cast()
+        let (mut params, mut local_bytes) = (SmallVec::<[*mut c_void; 32]>::new(), 0);
+        for (argument, address) in arguments.iter().zip(&mut addresses) {
+            match argument {
+                Argument::Memory(memory, offset) => {
+                    *address = (memory.handle + offset) as u64;
+                    params.push((&raw mut *address).cast());
+                }
+                Argument::Value(bytes) => params.push(bytes.as_ptr().cast_mut().cast()),
+                Argument::Local(bytes) => local_bytes += bytes,
             }
-            Argument::Value(bytes) => bytes.as_ptr().cast_mut().cast(),
-        });
-        let mut params: SmallVec<[*mut c_void; 32]> = params.collect();
+        }
+        let local_bytes = narrow(local_bytes)?;
         // SAFETY: the arguments are the kernel's parameters, as `Op` requires; the driver copies them.
         unsafe {
             call!(cuLaunchKernel(
@@ -148,7 +152,7 @@ impl CudaStream {
                 width,
                 height,
                 depth,
-                0,
+                local_bytes,
                 self.stream.0,
                 params.as_mut_ptr(),
                 null_mut()

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use opencl3::error_codes::{CL_INVALID_KERNEL_NAME, ClError};
 use opencl3::program::Program;
 use parking_lot::Mutex;
 
@@ -13,12 +14,17 @@ pub(super) struct ClKernel {
     /// Arguments are state of the kernel, so the lock is held from setting them through the enqueue.
     pub kernel: Mutex<opencl3::kernel::Kernel>,
     max_group_size: usize,
+    parameter_count: usize,
     program: Program,
 }
 
 impl Kernel for ClKernel {
     fn max_group_size(&self) -> usize {
         self.max_group_size
+    }
+
+    fn parameter_count(&self) -> Option<usize> {
+        Some(self.parameter_count)
     }
 }
 
@@ -43,7 +49,13 @@ fn build(driver: &OpenCl, mut program: Program, symbol: &str) -> Result<Arc<ClKe
         let log = program.get_build_log(device).unwrap_or_default();
         return Err(error!(Build, "the OpenCL driver could not build {symbol} ({code}):\n{log}"));
     }
-    let kernel = opencl3::kernel::Kernel::create(&program, symbol).during("clCreateKernel")?;
+    let kernel = match opencl3::kernel::Kernel::create(&program, symbol) {
+        Err(ClError(CL_INVALID_KERNEL_NAME)) => {
+            return Err(error!(Build, "the source has no kernel `{symbol}`"));
+        }
+        created => created.during("clCreateKernel")?,
+    };
+    let parameter_count = kernel.num_args().during("clGetKernelInfo")? as usize;
     let max_group_size = kernel.get_work_group_size(device).during("clGetKernelWorkGroupInfo")?;
-    Ok(Arc::new(ClKernel { kernel: Mutex::new(kernel), max_group_size, program }))
+    Ok(Arc::new(ClKernel { kernel: Mutex::new(kernel), max_group_size, parameter_count, program }))
 }

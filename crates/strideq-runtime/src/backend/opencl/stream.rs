@@ -13,7 +13,7 @@ use super::event::Event;
 use super::program::ClKernel;
 use super::{During, OpenCl, Turns, status};
 use crate::backend::{Argument, Launch, Op, Ops, Signal, Stream, downcast};
-use crate::{Result, error};
+use crate::{Error, Result, error};
 
 pub(super) struct ClStream {
     driver: Arc<OpenCl>,
@@ -39,15 +39,17 @@ impl ClStream {
         // SAFETY: the arguments are the kernel's parameters, as `Op` requires, and the lock is held.
         unsafe {
             for (index, argument) in (0..).zip(arguments) {
-                match argument {
+                let set = |bytes, value| {
+                    cl3::kernel::set_kernel_arg(kernel.get(), index, bytes, value).during("clSetKernelArg")
+                };
+                let outcome = match argument {
                     Argument::Memory(memory, offset) => {
-                        self.driver.tier.set_argument(kernel.get(), index, *memory, *offset)?
+                        self.driver.tier.set_argument(kernel.get(), index, *memory, *offset)
                     }
-                    Argument::Value(bytes) => {
-                        cl3::kernel::set_kernel_arg(kernel.get(), index, bytes.len(), bytes.as_ptr().cast())
-                            .during("clSetKernelArg")?;
-                    }
-                }
+                    Argument::Value(bytes) => set(bytes.len(), bytes.as_ptr().cast()),
+                    Argument::Local(bytes) => set(*bytes, null()),
+                };
+                outcome.map_err(|cause| Error::new(cause.kind(), format!("{cause} for argument {index}")))?;
             }
             self.queue
                 .enqueue_nd_range_kernel(
