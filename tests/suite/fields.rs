@@ -59,7 +59,10 @@ fn a_field_is_a_view_with_a_wider_stride() -> Result<()> {
     assert!(mass.allocation() == particles.allocation());
     assert_eq!(mass.sum().item()?, 75.0);
 
-    mass.assign(&mass + particles.field(|p| &p.position[1])?)?;
+    // Fields are interleaved, but share nothing, so one is written from another with no temporary.
+    let (outcome, report) = strideq::explain(|| mass.assign(&mass + particles.field(|p| &p.position[1])?));
+    outcome?;
+    assert!(!report.contains("pass 2"), "{report}");
     particles.field(|p| &p.tags[1])?.fill(7)?;
     assert_eq!(
         particles.to_vec()?[4],

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 use strideq_ir::Constant;
 use strideq_kernels::{Dim, Fold, Pass, PerOperand, Program, Slot, Source, Space, Step};
-use strideq_runtime::internal::{Layout, Strides};
+use strideq_runtime::internal::{Layout, Strides, may_share_bytes};
 
 use super::axes::AxisSet;
 use super::node::Kind;
@@ -145,16 +145,10 @@ impl<'a> Fused<'a> {
 
     /// Whether writing `target` could change what this pass has yet to read.
     pub fn conflicts_with(&self, target: &RawArray) -> bool {
-        let bytes = |array: &RawArray| {
-            array.layout.span().map_or(0..0, |span| {
-                span.start() * array.element.bytes..(span.end() + 1) * array.element.bytes
-            })
-        };
         self.inputs.iter().any(|input| {
             let Some(array) = input.array.filter(|array| array.allocation == target.allocation) else {
                 return false;
             };
-            let (read, written) = (bytes(array), bytes(target));
             let in_step = self.reduction.is_none()
                 && (array.layout.offset, array.element.bytes) == (target.layout.offset, target.element.bytes)
                 && target
@@ -162,7 +156,8 @@ impl<'a> Fused<'a> {
                     .axes()
                     .zip(&input.strides)
                     .all(|((extent, stride), own)| extent == 1 || stride == *own);
-            read.start < written.end && written.start < read.end && !in_step
+            !in_step
+                && may_share_bytes(&array.layout, array.element.bytes, &target.layout, target.element.bytes)
         })
     }
 
