@@ -144,6 +144,15 @@ impl Builder {
         self.bind(dtype, Expr::Bitcast(dtype, value))
     }
 
+    /// The value of `dtype` whose [`Constant::bits`] are the `u64` `bits`.
+    pub fn decode(&self, bits: Value, dtype: DType) -> Value {
+        match dtype {
+            DType::F32 => self.bitcast(self.cast(bits, DType::U32), dtype),
+            DType::F64 => self.bitcast(bits, dtype),
+            _ => self.cast(bits, dtype),
+        }
+    }
+
     /// Calls a math function.
     pub fn call<const N: usize>(&self, function: MathFn, args: [Value; N]) -> Value {
         self.bind(self.dtype(args[0]), Expr::Call(function, args.to_vec()))

@@ -86,6 +86,15 @@ impl Constant {
         }
     }
 
+    /// The value in the low bits of `bits`.
+    pub fn from_bits(dtype: DType, bits: u64) -> Self {
+        if dtype == DType::Bool {
+            (bits != 0).into()
+        } else {
+            Self { dtype, bits: bits & (u64::MAX >> (64 - 8 * dtype.size())) }
+        }
+    }
+
     /// The value that no other of `dtype` is below.
     pub fn least(dtype: DType) -> Self {
         Self::from_float(dtype, if dtype == DType::Bool { 0.0 } else { f64::NEG_INFINITY })

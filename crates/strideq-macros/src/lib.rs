@@ -57,9 +57,13 @@ pub fn element(item: TokenStream) -> TokenStream {
     record::element(&parse_macro_input!(item as DeriveInput)).unwrap_or_else(Error::into_compile_error).into()
 }
 
-/// Gives the methods of one of strideq's own types the twins that kernels call.
+/// Makes the twins that kernels call of an `impl` block's methods, or of a trait's for the listed types.
 #[doc(hidden)]
 #[proc_macro_attribute]
-pub fn builtin(_: TokenStream, item: TokenStream) -> TokenStream {
+pub fn builtin(types: TokenStream, item: TokenStream) -> TokenStream {
+    let types = parse_macro_input!(types with syn::punctuated::Punctuated::parse_terminated);
+    if !types.is_empty() {
+        return builtin::expand_trait(parse_macro_input!(item), &types).into();
+    }
     builtin::expand(parse_macro_input!(item as ItemImpl)).into()
 }

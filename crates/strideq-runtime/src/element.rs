@@ -45,6 +45,13 @@ unsafe impl<T: Element, const N: usize> Element for [T; N] {
     type Innermost = T::Innermost;
 }
 
+/// Refuses, at compile time, a type that memory cannot hold after all.
+pub const fn require_storable<T: Element>() {
+    // A generic struct's derive checks for padding when this constant is evaluated.
+    let _ = T::IS_BOOL;
+    assert!(size_of::<T>() > 0, "an element needs at least one byte");
+}
+
 /// Turns bytes that a device wrote into valid `T`s.
 ///
 /// # Safety

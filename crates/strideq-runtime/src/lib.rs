@@ -32,7 +32,7 @@ pub mod internal {
     #[cfg(feature = "cuda")]
     pub use crate::backend::cuda::Nvrtc;
     pub use crate::device::{dialect, native_sub_group_size};
-    pub use crate::element::{normalize, try_vec};
+    pub use crate::element::{normalize, require_storable, try_vec};
     pub use crate::kernel_cache::{CompiledKernel, ill_formed};
     pub use crate::layout::{Layout, MAX_RANK, Shape, Strides, Tuple, checked_size};
     pub use crate::memory::{Loan, raw};

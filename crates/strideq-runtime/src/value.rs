@@ -17,6 +17,8 @@ pub enum Type {
         element: Box<Type>,
         /// The number of axes.
         rank: usize,
+        /// Whether the kernel may write the elements.
+        writable: bool,
     },
 }
 

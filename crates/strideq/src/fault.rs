@@ -8,7 +8,7 @@ use crate::Result;
 
 /// What a fault unwinds with: where it happened and why. `resume_unwind` raises it without printing.
 #[derive(Debug)]
-pub struct KernelFault(pub String);
+pub(crate) struct KernelFault(pub String);
 
 /// Runs `work`, and makes an error of a fault in it. Any other panic goes on.
 pub(crate) fn catch_fault<R>(context: impl FnOnce() -> String, work: impl FnOnce() -> R) -> Result<R> {

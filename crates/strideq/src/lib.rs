@@ -24,7 +24,11 @@
 //! | make, view and read arrays | [`Array`], [`s!`] |
 //! | compute | [`Expr`] |
 //! | compute with dtypes known only at run time | [`DynArray`], [`DynExpr`] |
+//! | write a kernel | [`kernel`], [`device`], [`QueueExt::parallel_for`] |
 //! | work on your own slices | [`QueueExt::scope`] |
+
+// The macros name this crate by its path, here too.
+extern crate self as strideq;
 
 mod array;
 mod expr;
@@ -32,18 +36,73 @@ mod fault;
 mod foreign;
 #[cfg(feature = "npy")]
 pub mod io;
+mod kernel;
+mod queue;
 mod scalar;
 
 pub use array::{
-    Array, ArrayReadGuard, ArrayWriteGuard, AxisIndex, DynArray, Flags, Lend, Placement, QueueExt, Scope,
-    Strided, Subscript,
+    Array, ArrayReadGuard, ArrayWriteGuard, AxisIndex, DynArray, Flags, Lend, Placement, Scope, Strided,
+    Subscript,
 };
 pub use expr::{Axes, DeviceFn, DynExpr, Expr, Function, Keep, Literal, Operand, Operands, explain, map};
-#[doc(hidden)]
-pub use fault::KernelFault;
+
 pub use foreign::{ForeignArguments, ForeignKernel};
+#[doc(hidden)]
+pub use kernel::private as __private;
+pub use kernel::{
+    Argument, Atomic, Binnable, Bundle, IntoIndex, IntoRange, Item, Launch, Local, Max, Min, Operator,
+    Product, Reduce, ReduceInto, Reducible, Sum, View, ViewMut,
+};
+pub use queue::QueueExt;
 pub use scalar::{Bitwise, Float, Integer, Logical, Number, Scalar};
 pub use strideq_ir::{DType, DTypeKind};
+/// Lets arrays hold a struct, and kernels use it.
+///
+/// The struct must be `Copy` and `#[repr(C)]`, with no padding, and its fields must be numbers, fixed
+/// arrays or other such structs. [`Array::field`] views one field of every element.
+pub use strideq_macros::Element;
+/// Lets kernels use a function, the functions of an `impl` block, or a struct.
+///
+/// A function stays callable from the host, where a fault is a panic. The `impl` must be an inherent
+/// one or an operator's. A struct must be `Copy`; it may hold views, and then its `bundle` function,
+/// which takes an argument for each field, makes the argument for a kernel. The options are those of
+/// [`kernel`] but `group`.
+pub use strideq_macros::device;
+/// Makes a function the body of a kernel, which runs once for each item of a range on any device.
+///
+/// Calling it then takes an argument for each parameter but the [`Item`], and gives a [`Launch`].
+///
+/// ```
+/// use strideq::prelude::*;
+///
+/// #[kernel]
+/// fn saxpy(a: f32, x: &f32, y: &mut f32) {
+///     *y += a * x;
+/// }
+///
+/// let queue = Device::best()?.queue();
+/// let (x, y) = (Array::from_slice(&queue, &[1.0, 2.0])?, Array::ones(&queue, [2])?);
+/// queue.for_each(saxpy(3.0, &x, &y))?;
+/// assert_eq!(y.to_vec()?, [4.0, 7.0]);
+/// # Ok::<(), strideq::Error>(())
+/// ```
+///
+/// | Parameter | What an item gets | Argument |
+/// |---|---|---|
+/// | [`Item<N>`] | its position | none |
+/// | a [`Value`] | a copy | the value, or a [`Bundle`] |
+/// | `&T`, `&mut T` | its own element | an array of the range's shape |
+/// | `&[T]`, `&mut [T]` | its own row | an array with one more axis |
+/// | [`View<T, N>`], [`ViewMut<T, N>`] | every element | an array of rank `N` |
+/// | [`Reduce<T, Op>`] | a total to add to | an array with one element |
+/// | [`ReduceInto<T, Op>`] | bins to add to | an array of rank 1 |
+///
+/// | Option | Effect |
+/// |---|---|
+/// | `group = [..]` | Items run in work-groups of this constant shape, which may use [`Local`] memory and barriers. |
+/// | `fast_math` | A device may fuse a product and a sum, which rounds once. |
+/// | `unchecked` | The body's indices, `/`, `%` and assertions are not checked. It must be an `unsafe fn`. |
+pub use strideq_macros::kernel;
 pub use strideq_runtime::{
     Accessor, AccessorMut, Allocation, Aspects, Backend, Device, DevicePtr, DeviceType, Element, Error,
     ErrorKind, Event, HostPtr, KernelStats, Limits, PoolStats, Profile, Queue, ReadGuard, Result, Usm,
@@ -54,8 +113,9 @@ pub use strideq_runtime::{
 pub mod prelude {
     pub use crate::Subscript::{Ellipsis, NewAxis};
     pub use crate::{
-        Array, Aspects, DType, Device, DynArray, DynExpr, Element, Event, Expr, Float, Integer, Keep, Number,
-        Queue, QueueExt, Scalar, Usm, UsmKind, s,
+        Array, Aspects, DType, Device, DynArray, DynExpr, Element, Event, Expr, Float, Integer, Item, Keep,
+        Local, Max, Min, Number, Product, Queue, QueueExt, Reduce, ReduceInto, Scalar, Sum, Usm, UsmKind,
+        View, ViewMut, device, device_fn, kernel, s,
     };
 }
 

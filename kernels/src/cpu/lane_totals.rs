@@ -3,7 +3,7 @@
 use strideq_ir::DType;
 
 use super::accumulator::{Accumulator, Totals};
-use super::combine::combine_loop;
+use super::combine::{CombineArgs, Lanes, combine_loop};
 use super::isa::Isa;
 use super::movement::fill;
 use crate::Reduction;
@@ -68,6 +68,20 @@ impl LaneTotals {
         // SAFETY: these are the lanes after the first.
         unsafe { fill(first.add(self.width * self.dtype.size()), (self.lanes - 1) * self.width, identity) };
         first
+    }
+}
+
+impl Reduction {
+    /// Combines each of `len` scalars at `from` into the one at `into`.
+    ///
+    /// # Safety
+    ///
+    /// Both must hold that many of `dtype`, apart from each other. The reduction must find no position.
+    pub unsafe fn combine_into(self, dtype: DType, into: *mut u8, from: *const u8, len: usize, isa: Isa) {
+        let [into, from] =
+            [into, from.cast_mut()].map(|values| Lanes { values, positions: std::ptr::null_mut() });
+        // SAFETY: the caller's promise is the loop's.
+        unsafe { combine_loop(self, dtype, isa)(CombineArgs { into, from, len, width: 1 }) }
     }
 }
 

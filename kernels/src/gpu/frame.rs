@@ -31,12 +31,7 @@ impl<'a> Frame<'a> {
         let table = variant.has_table().then(|| k.buffer_param(DType::U64, false));
         let declare = |index: i64, dtype: DType| {
             let Some(table) = table else { return k.scalar_param(dtype) };
-            let bits = k.load(table, k.constant(index));
-            match dtype {
-                DType::F32 => k.bitcast(k.cast(bits, DType::U32), dtype),
-                DType::F64 => k.bitcast(bits, dtype),
-                _ => k.cast(bits, dtype),
-            }
+            k.decode(k.load(table, k.constant(index)), dtype)
         };
         let words =
             (0..).zip(variant.words()).map(|(index, (word, dtype))| (word, declare(index, dtype))).collect();

@@ -7,7 +7,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
 use syn::{Error, Expr, Ident, LitStr, Macro, Result, Token, parse_quote};
 
-use super::{Translator, line, private};
+use super::{Translator, line};
 
 /// The arguments of `format!`, or nothing.
 #[derive(Default)]
@@ -180,8 +180,7 @@ impl Translator {
             if !is_text(value) {
                 shown = format_ident!("__argument{position}", span = value.span()).to_token_stream();
                 nodes.push(self.expr(value)?);
-                let private = private(value.span());
-                values.push(quote_spanned!(value.span()=> #private::shown(#value)));
+                values.push(quote_spanned!(value.span()=> (#value).shown_in_kernel()));
                 pattern.push(shown.clone());
             }
             formatted.push(name.as_ref().map_or_else(|| shown.clone(), |name| quote!(#name = #shown)));

@@ -10,7 +10,7 @@ mod uniformity;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use strideq_syntax::{Block, Collective, Expr, Node, Operator, Pattern, Statement, Variable};
 use syn::spanned::Spanned;
@@ -111,6 +111,20 @@ fn blocks_in_tree(statement: &mut Statement) -> Vec<&mut Block> {
         Expr::Match(_, arms) => arms.iter_mut().map(|arm| &mut arm.body).collect(),
         _ => Vec::new(),
     }
+}
+
+/// The code with each `return`, which the translation made a `break`, ending only the item.
+fn return_from_item(code: TokenStream) -> TokenStream {
+    let tokens = code.into_iter().map(|token| match token {
+        TokenTree::Ident(label) if label == "__body" => Ident::new("__item", label.span()).into(),
+        TokenTree::Group(group) => {
+            let mut inner = proc_macro2::Group::new(group.delimiter(), return_from_item(group.stream()));
+            inner.set_span(group.span());
+            inner.into()
+        }
+        token => token,
+    });
+    tokens.collect()
 }
 
 /// The statement in a form that another may follow.
@@ -327,18 +341,19 @@ impl Cutter<'_> {
 
         self.narrow(&mut statements);
         let (sources, nodes): (Vec<Stmt>, Block) = statements.into_iter().unzip();
+        let sources = return_from_item(quote!(#(#sources)*));
         code.extend(quote! {
-            for __z in 0..__group.sides[0] {
-                for __y in 0..__group.sides[1] {
-                    '__row: for __x in 0..__group.sides[2] {
-                        let __at = [__z, __y, __x];
-                        let __index = __group.index(__at);
-                        #entry
-                        '__body: { #(#sources)* #exit }
-                    }
-                }
-            }
-        });
+        for __z in 0..__group.sides[0] {
+                       for __y in 0..__group.sides[1] {
+                           '__row: for __x in 0..__group.sides[2] {
+                               let __at = [__z, __y, __x];
+                               let __index = __group.index(__at);
+                               #entry
+                               '__item: { #sources #exit }
+                           }
+                       }
+                   }
+               });
         replayed.extend(nodes);
         cut.push(Statement::Region { statements: replayed, kept });
         Ok(())

@@ -4,6 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::raw::{self, Guards};
+use crate::element::require_storable;
 use crate::queue::transfer;
 use crate::{Allocation, Aspects, DevicePtr, Element, Event, HostPtr, Queue, ReadGuard, Result, WriteGuard};
 
@@ -67,7 +68,7 @@ pub struct Usm<T, K> {
 
 impl<T: Element, K: kind::Kind> Usm<T, K> {
     pub(crate) fn zeroed(queue: &Queue, len: usize) -> Result<Self> {
-        const { assert!(size_of::<T>() > 0, "an element needs at least one byte") };
+        const { require_storable::<T>() };
         let allocation = raw::filled(queue, K::KIND, raw::byte_size(len, size_of::<T>())?, &[0])?;
         Ok(Self { allocation, queue: queue.clone(), len, marker: PhantomData })
     }

@@ -1,9 +1,11 @@
 //! What typed and dynamic arrays are made of.
 
-use strideq_runtime::internal::{Layout, checked_size, raw as memory, require_device, transfer};
+use strideq_runtime::internal::{
+    Layout, checked_size, raw as memory, require_device, require_storable, transfer,
+};
 use strideq_runtime::{ensure, error};
 
-use crate::expr::{Node, Order, evaluate};
+use crate::expr::{Node, Order, assign, evaluate};
 use crate::{Allocation, DType, DTypeKind, DevicePtr, Element, Queue, Result, UsmKind};
 
 /// All that moving an element needs to know of it.
@@ -11,12 +13,12 @@ use crate::{Allocation, DType, DTypeKind, DevicePtr, Element, Queue, Result, Usm
 pub(crate) struct ElementSize {
     pub bytes: usize,
     /// The size of the words that it is moved in, which divides `bytes` and every element's address.
-    word: usize,
+    pub word: usize,
 }
 
 impl ElementSize {
     pub const fn of<T: Element>() -> Self {
-        const { assert!(size_of::<T>() > 0, "an element needs at least one byte") };
+        const { require_storable::<T>() };
         // `align_of::<f64>()` is 4 on some targets.
         let word =
             if size_of::<T>() == 8 && align_of::<T>() == align_of::<u64>() { 8 } else { align_of::<T>() };
@@ -125,8 +127,8 @@ impl RawArray {
         Ok(memory::device_ptr(&self.allocation)?.offset(self.byte_offset() as isize))
     }
 
-    /// A row-major copy. Elements move as unsigned words, so one kernel serves every type of a size.
-    pub fn copy(&self) -> Result<Self> {
+    /// The elements as unsigned words, so that one kernel moves every type of a size.
+    fn as_words(&self) -> Result<(Self, DType)> {
         let ElementSize { bytes, word } = self.element;
         let dtype =
             DType::of(DTypeKind::Unsigned, word).ok_or_else(|| error!(DType, "no word has {word} bytes"))?;
@@ -140,6 +142,18 @@ impl RawArray {
             layout.strides.push(1);
             checked_size(&layout.shape)?;
         }
+        Ok((words, dtype))
+    }
+
+    /// Copies the elements of an array of this shape and type.
+    pub fn overwrite_with(&self, source: &Self) -> Result<()> {
+        let (words, dtype) = source.as_words()?;
+        assign(&self.as_words()?.0, &Node::leaf(words, dtype))
+    }
+
+    /// A row-major copy.
+    pub fn copy(&self) -> Result<Self> {
+        let (words, dtype) = self.as_words()?;
         let copy = evaluate(&Node::leaf(words, dtype), Order::RowMajor)?;
         Ok(Self::dense(&self.queue, copy.allocation, Layout::row_major(&self.layout.shape)?, self.element))
     }

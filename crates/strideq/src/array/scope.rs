@@ -7,46 +7,21 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use strideq_runtime::internal::{Layout, Loan};
 
 use super::{Array, ElementSize, RawArray};
-use crate::sealed::Sealed;
 use crate::{Element, Queue, Result};
 
-/// The methods of [`Queue`] that deal in arrays. It is in the prelude.
-pub trait QueueExt: Sealed {
-    /// Runs `body`, which may [`lend`](Scope::lend) the caller's slices to this queue as arrays.
-    ///
-    /// When `body` returns or panics, the arrays stop working, their work is waited for, and the
-    /// slices hold what was written. An array that escaped gives an error from then on.
-    ///
-    /// ```
-    /// use strideq::prelude::*;
-    ///
-    /// let (x, mut y) = (vec![1.0f32, 2.0], [10.0f32; 2]);
-    /// Device::best()?.queue().scope(|scope| {
-    ///     let (x, y) = (scope.lend(&x)?, scope.lend(&mut y)?);
-    ///     y.assign(2.0 * &x + &y)
-    /// })?;
-    /// assert_eq!(y, [12.0, 14.0]);
-    /// # Ok::<(), strideq::Error>(())
-    /// ```
-    fn scope<'data, R>(&self, body: impl FnOnce(&Scope<'data>) -> Result<R>) -> Result<R>;
-}
-
-impl Sealed for Queue {}
-
-impl QueueExt for Queue {
-    fn scope<'data, R>(&self, body: impl FnOnce(&Scope<'data>) -> Result<R>) -> Result<R> {
-        let scope = Scope { queue: self.clone(), loans: RefCell::default(), data: PhantomData };
-        let outcome = catch_unwind(AssertUnwindSafe(|| body(&scope)));
-        let mut ended = Ok(());
-        for loan in scope.loans.into_inner() {
-            ended = ended.and(loan.end());
-        }
-        let value = outcome.unwrap_or_else(|payload| resume_unwind(payload))?;
-        ended.map(|()| value)
+/// See [`QueueExt::scope`](crate::QueueExt::scope).
+pub(crate) fn scope<'data, R>(queue: &Queue, body: impl FnOnce(&Scope<'data>) -> Result<R>) -> Result<R> {
+    let scope = Scope { queue: queue.clone(), loans: RefCell::default(), data: PhantomData };
+    let outcome = catch_unwind(AssertUnwindSafe(|| body(&scope)));
+    let mut ended = Ok(());
+    for loan in scope.loans.into_inner() {
+        ended = ended.and(loan.end());
     }
+    let value = outcome.unwrap_or_else(|payload| resume_unwind(payload))?;
+    ended.map(|()| value)
 }
 
-/// The loans of one call to [`scope`](QueueExt::scope), of data that lives for `'data`.
+/// The loans of one call to [`scope`](crate::QueueExt::scope), of data that lives for `'data`.
 pub struct Scope<'data> {
     queue: Queue,
     loans: RefCell<Vec<Loan>>,

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use smallvec::SmallVec;
+use strideq_ir::Constant;
 use strideq_ir::ValidKernel;
 use strideq_kernels::cpu::{Isa, Job};
 use strideq_kernels::gpu::{Stage, Target, Variant};
@@ -19,7 +20,7 @@ use super::user::FAULT_CONTEXT;
 use super::{Home, Node, explain};
 use crate::array::{RawArray, broadcast_strides};
 use crate::fault::catch_fault;
-use crate::{Allocation, Aspects, DeviceType, Error, ErrorKind, Queue, Result, UsmKind};
+use crate::{Allocation, Aspects, Device, DeviceType, Error, ErrorKind, Queue, Result, UsmKind};
 
 /// How a result lies in memory.
 #[derive(Clone, Copy)]
@@ -150,11 +151,7 @@ fn launch_stages(queue: &Queue, pass: &Pass, reads: &[Access], write: Access) ->
         memory::uninitialized(queue, UsmKind::Device, memory::byte_size(len, size)?)
     });
     let scratch: SmallVec<[Allocation; 2]> = scratch.collect::<Result<_>>()?;
-    let table = variant.has_table().then(|| {
-        let host = memory::from_vec(words.drain(..).map(|word| word.bits()).collect());
-        transfer::to_device(queue, UsmKind::Device, &host, queue, 0..host.nbytes())
-    });
-    let table = table.transpose()?;
+    let table = variant.has_table().then(|| upload_words(queue, &mut words)).transpose()?;
 
     let outputs = scratch
         .iter()
@@ -187,8 +184,7 @@ fn compile(queue: &Queue, pass: &Pass) -> Result<(Stage, CompiledKernel)> {
     let (device, limits) = (queue.device(), queue.device().limits());
     let mut target = Target {
         max_group_size: limits.max_group_size,
-        // A simulator is there to check the shapes that GPUs run.
-        serial_groups: device.device_type() == DeviceType::Cpu && !device.has(Aspects::EMULATED),
+        serial_groups: has_serial_groups(device),
         max_param_bytes: limits.max_parameter_bytes,
     };
     loop {
@@ -201,4 +197,15 @@ fn compile(queue: &Queue, pass: &Pass) -> Result<(Stage, CompiledKernel)> {
         }
         target.max_group_size = allowed;
     }
+}
+
+/// Whether one thread runs a whole group. A simulator does, but is there to check the shapes that GPUs run.
+pub(crate) fn has_serial_groups(device: &Device) -> bool {
+    device.device_type() == DeviceType::Cpu && !device.has(Aspects::EMULATED)
+}
+
+/// Moves a kernel's arguments into a buffer of `u64`s.
+pub(crate) fn upload_words(queue: &Queue, words: &mut Vec<Constant>) -> Result<Allocation> {
+    let host = memory::from_vec(words.drain(..).map(Constant::bits).collect());
+    transfer::to_device(queue, UsmKind::Device, &host, queue, 0..host.nbytes())
 }

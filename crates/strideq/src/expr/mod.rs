@@ -17,11 +17,12 @@ mod user;
 
 pub use axes::{Axes, Keep};
 pub use dynamic::{DynExpr, Function};
-pub(crate) use execute::{Order, assign, evaluate};
+pub(crate) use execute::{Order, assign, evaluate, has_serial_groups, upload_words};
 pub use explain::explain;
 pub use literal::Literal;
 use node::Term;
 pub(crate) use node::{Home, Node};
+pub(crate) use reductions::reduce_rows;
 pub(crate) use typed::single;
 pub use typed::{Expr, Operand};
 pub use user::{DeviceFn, Operands, map};

@@ -9,8 +9,9 @@ use strideq_runtime::internal::Tuple;
 
 use super::axes::AxisSet;
 use super::typed::private::IntoExpr;
-use super::{Axes, DynExpr, Expr, Node, Term};
-use crate::{Array, DType, DTypeKind, DynArray, Float, Number, Scalar};
+use super::{Axes, DynExpr, Expr, Node, Term, assign};
+use crate::array::RawArray;
+use crate::{Array, DType, DTypeKind, DynArray, Float, Number, Result, Scalar};
 
 /// The dtype in which NumPy sums and multiplies.
 fn widened(x: Arc<Node>) -> Arc<Node> {
@@ -70,6 +71,16 @@ pub(super) fn over(term: Term, axes: impl Axes, reduce: impl FnOnce(Arc<Node>, A
     let node = term?;
     let axes = axes.resolve(node.shape.len())?;
     reduce(node, axes)
+}
+
+/// Queues the combination of the rows of a matrix into `target`.
+pub(crate) fn reduce_rows(
+    target: &RawArray,
+    rows: RawArray,
+    dtype: DType,
+    reduction: Reduction,
+) -> Result<()> {
+    assign(target, &*over(Ok(Node::leaf(rows, dtype)), 0, |rows, axes| total(rows, axes, reduction))?)
 }
 
 macro_rules! reductions {

@@ -8,6 +8,7 @@ use strideq_kernels::{Arguments, Body, BuildError, Fold, UserFn, UserOperator, a
 use super::reductions::over;
 use super::typed::private::IntoExpr;
 use super::{Axes, Expr, Node, Operand, Term};
+use crate::kernel::{Description, lower_function};
 use crate::{Array, Result, Scalar};
 
 /// What the message of a fault starts with.
@@ -17,8 +18,7 @@ pub(super) const FAULT_CONTEXT: &str = "an array expression";
 ///
 /// # Safety
 ///
-/// Only strideq's macros implement it. The lowered body must touch no memory but its own, must not
-/// wait for other items, and must give an `Output`.
+/// Only strideq's macros implement it. The description must be that of the body that `call` runs.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a device function that takes `{Args}`",
     note = "mark the function `#[device]`, and pass it as `device_fn!(name)`"
@@ -31,9 +31,8 @@ pub unsafe trait DeviceFn<Args, Output>: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     fn call(args: Args) -> Output;
 
-    /// Writes the body in place. It yields a value even where it faults.
     #[doc(hidden)]
-    fn lower(k: &Builder, args: &[Value]) -> Result<Value>;
+    fn describe() -> Description;
 }
 
 /// `F` at one signature, since a generic function has a body for each.
@@ -51,7 +50,7 @@ impl<F: DeviceFn<Args, Output>, Args: Arguments, Output: Scalar> Body for Instan
     }
 
     fn lower(k: &Builder, args: &[Value]) -> Result<Value, BuildError> {
-        Ok(F::lower(k, args)?)
+        Ok(lower_function(k, FAULT_CONTEXT, F::describe, args, Output::DTYPE)?)
     }
 }
 

@@ -1,0 +1,258 @@
+//! A launch through a driver: its shape, its compiled kernel and its arguments.
+
+use smallvec::SmallVec;
+use strideq_ir::{Constant, Dialect, REPORT_PARAM_BYTES};
+use strideq_runtime::ensure;
+use strideq_runtime::internal::{Access, CompiledKernel, Grid, Layout, Mode, launch, native_sub_group_size};
+
+use super::Usage;
+use super::plan::{Plan, access, is_dense};
+use crate::array::RawArray;
+use crate::expr::{has_serial_groups, reduce_rows, upload_words};
+use crate::kernel::lower::{Form, Variant, lower_kernel, signed_size, size_dtype};
+use crate::kernel::native::{SUB_GROUP, product};
+use crate::{Device, Event, Queue, Result, UsmKind};
+
+/// The items in a group of our own choosing.
+const GROUP: usize = 256;
+
+/// The same on a CPU's driver, where a group is one turn of a thread's loop.
+const SERIAL_GROUP: usize = 4096;
+
+/// The most groups along axes 1 and 2, and the most items of a group along axis 2, that CUDA takes.
+const MAX_OUTER_GROUPS: usize = 65_535;
+const MAX_GROUP_DEPTH: usize = 64;
+
+/// The number of items that fills a large GPU. Past it, the items of a reducing kernel take several points.
+const BUSY_ITEMS: usize = 1 << 18;
+
+/// The most points that such an item takes, which bounds its rounding errors.
+const MAX_SHARE: usize = 1 << 14;
+
+/// The most bytes of a group's own bins.
+const LOCAL_BINS_BYTES: usize = 16 << 10;
+
+/// What a launch's shape needs to know of a device.
+#[derive(Clone, Copy)]
+struct Target {
+    max_group_size: usize,
+    serial_groups: bool,
+    max_param_bytes: usize,
+    local_memory_bytes: usize,
+    sub_group_size: Option<usize>,
+}
+
+impl Target {
+    fn of(device: &Device) -> Self {
+        let limits = device.limits();
+        Self {
+            max_group_size: limits.max_group_size,
+            serial_groups: has_serial_groups(device),
+            max_param_bytes: limits.max_parameter_bytes,
+            local_memory_bytes: limits.local_memory_bytes,
+            sub_group_size: native_sub_group_size(device),
+        }
+    }
+}
+
+pub struct Stage {
+    variant: Variant,
+    grid: Grid,
+    /// For [`Form::Linear`], the points to an item.
+    share: Option<usize>,
+}
+
+/// A group of at most `size` items for a range whose fastest axis comes first, in powers of two.
+fn fit(size: usize, extents: [usize; 3]) -> [usize; 3] {
+    let across = extents[0].clamp(1, size).next_power_of_two();
+    let down = extents[1].clamp(1, size / across).next_power_of_two();
+    [across, down, extents[2].clamp(1, (size / across / down).min(MAX_GROUP_DEPTH)).next_power_of_two()]
+}
+
+/// The scalars that a group's own bins need room for, for each array.
+fn local_bins(plan: &Plan, target: Target) -> Vec<usize> {
+    let signature = &plan.signature;
+    // Half is left for the scratch space of group operations.
+    let mut room =
+        (target.local_memory_bytes.saturating_sub(signature.facts.local_bytes) / 2).min(LOCAL_BINS_BYTES);
+    // Clearing and emptying bins must not outweigh what a user's group does between.
+    let most = signature.definition.group.map_or(usize::MAX, |sides| 4 * product(sides));
+    let each = plan.parameters().map(|(parameter, array)| {
+        let scalars = (array.layout.size().saturating_mul(parameter.width()))
+            .clamp(64, LOCAL_BINS_BYTES)
+            .next_power_of_two();
+        let bytes = scalars * parameter.first_dtype().size();
+        let fits =
+            matches!(parameter.usage, Usage::ReduceInto(_)) && bytes <= room && array.layout.size() <= most;
+        room -= if fits { bytes } else { 0 };
+        if fits { scalars } else { 0 }
+    });
+    each.collect()
+}
+
+impl Stage {
+    fn new(plan: &Plan, target: Target) -> Self {
+        let (signature, rank) = (&plan.signature, plan.range.len());
+        let mut extents = [1; 3];
+        extents.iter_mut().zip(plan.range.iter().rev()).for_each(|(extent, range)| *extent = *range);
+        let cover = |group_size: [usize; 3]| Grid {
+            groups: [0, 1, 2].map(|axis| extents[axis].div_ceil(group_size[axis])),
+            group_size,
+        };
+        let fits = |grid: &Grid| grid.groups[1].max(grid.groups[2]) <= MAX_OUTER_GROUPS;
+        let at_most = |size: usize| 1 << size.min(target.max_group_size).max(1).ilog2();
+        let local_bins = local_bins(plan, target);
+        let has_local_bins = local_bins.iter().any(|room| *room > 0);
+        let reduces =
+            has_local_bins || signature.arrays.iter().any(|array| matches!(array.usage, Usage::Reduce(_)));
+        let plain = cover(fit(
+            at_most(if target.serial_groups && !signature.facts.has_loops { SERIAL_GROUP } else { GROUP }),
+            extents,
+        ));
+
+        let (form, grid, share) = match signature.definition.group {
+            Some(sides @ [depth, height, width]) => {
+                let mut grid = cover([width, height, depth]);
+                let (folded, flat) =
+                    (!fits(&grid), signature.facts.uses_sub_groups || depth > MAX_GROUP_DEPTH);
+                grid.groups = if folded { [product(grid.groups), 1, 1] } else { grid.groups };
+                grid.group_size = if flat { [product(sides), 1, 1] } else { grid.group_size };
+                (Form::Groups { sides, folded, flat }, grid, None)
+            }
+            None if rank <= 3 && !reduces && fits(&plain) => (Form::Grid, plain, None),
+            None => {
+                // One item that has the bins to itself needs no atomics, which are slow on a CPU.
+                let size = if has_local_bins && target.serial_groups { 1 } else { at_most(GROUP) };
+                let busy = if target.serial_groups { 256 * size } else { BUSY_ITEMS };
+                let least = if has_local_bins { (16 * GROUP / size).min(MAX_SHARE) } else { 1 };
+                let share = if reduces { plan.size().div_ceil(busy).clamp(least, MAX_SHARE) } else { 1 };
+                (
+                    Form::Linear(size),
+                    Grid { groups: [plan.size().div_ceil(size * share), 1, 1], group_size: [size, 1, 1] },
+                    Some(share),
+                )
+            }
+        };
+        let geometry = signature
+            .arrays
+            .iter()
+            .map(|array| array.usage.geometry(rank))
+            .map(|(sizes, strides)| 2 + sizes + strides);
+        let words = rank + 1 + geometry.sum::<usize>() + signature.scalars.len();
+        let variant = Variant {
+            form,
+            rank,
+            dense: plan.arrays.iter().map(|array| is_dense(&array.layout)).collect(),
+            local_bins,
+            sub_group_size: target.sub_group_size.unwrap_or(SUB_GROUP),
+            native_sub_groups: target.sub_group_size.is_some(),
+            has_table: words * size_of::<u64>() + REPORT_PARAM_BYTES > target.max_param_bytes,
+        };
+        Self { variant, grid, share }
+    }
+
+    /// In the order that [`Variant`] documents.
+    fn words(&self, plan: &Plan) -> Vec<Constant> {
+        let size = |size: &usize| Constant::from_int(size_dtype(), *size as i128);
+        let mut words: Vec<Constant> =
+            plan.range.iter().map(size).chain(self.share.map(|share| (share as i64).into())).collect();
+        for (parameter, RawArray { layout, .. }) in plan.parameters() {
+            let (sizes, strides) = parameter.usage.geometry(plan.range.len());
+            words.push((layout.offset as i64).into());
+            words.extend(layout.shape[layout.ndim() - sizes..].iter().map(size));
+            words.extend(
+                layout.strides[..strides]
+                    .iter()
+                    .map(|stride| Constant::from_int(signed_size(), *stride as i128)),
+            );
+        }
+        words.extend(
+            plan.signature
+                .scalars
+                .iter()
+                .zip(&plan.scalars)
+                .map(|(dtype, bits)| Constant::from_bits(*dtype, *bits)),
+        );
+        words
+    }
+}
+
+pub fn source(plan: &Plan, dialect: Dialect) -> Result<String> {
+    let (sub_group_size, max_param_bytes) =
+        if dialect == Dialect::Cuda { (Some(32), 4096) } else { (None, 1024) };
+    let target = Target {
+        max_group_size: 1024,
+        serial_groups: false,
+        max_param_bytes,
+        local_memory_bytes: 48 << 10,
+        sub_group_size,
+    };
+    Ok(lower_kernel(&plan.signature, &Stage::new(plan, target).variant)?.0.source(dialect))
+}
+
+pub fn compile(queue: &Queue, plan: &Plan) -> Result<(Stage, CompiledKernel)> {
+    let (device, signature) = (queue.device(), &plan.signature);
+    let (mut target, group) = (Target::of(device), signature.definition.group.map_or(1, product));
+    loop {
+        let most = target.max_group_size;
+        ensure!(
+            group <= most,
+            TooLarge,
+            "{}: its groups have {group} items, and {device} runs it with at most {most}",
+            signature.context()
+        );
+        let stage = Stage::new(plan, target);
+        let key = (signature.definition.id, stage.variant.clone());
+        let kernel =
+            CompiledKernel::get(device, &key, |(_, variant)| Ok(lower_kernel(signature, variant)?.0))
+                .map_err(|error| plan.blame(error))?;
+        // A kernel that needs many registers may run only in smaller groups than the device's largest.
+        target.max_group_size = kernel.max_group_size().max(1);
+        if product(stage.grid.group_size) <= target.max_group_size {
+            return Ok((stage, kernel));
+        }
+    }
+}
+
+pub fn submit(queue: &Queue, plan: &Plan) -> Result<Event> {
+    let (stage, kernel) = compile(queue, plan)?;
+    let mut words = stage.words(plan);
+    let table = stage.variant.has_table.then(|| upload_words(queue, &mut words)).transpose()?;
+
+    // Each group leaves its total of a `Reduce` in a row, and the rows are reduced as an array's are.
+    let partials = plan.parameters().map(|(parameter, _)| {
+        let Usage::Reduce(_) = parameter.usage else { return Ok(None) };
+        let layout = Layout::row_major(&[product(stage.grid.groups), parameter.width()])?;
+        // SAFETY: every group writes its row, and if the launch is refused the array is dropped.
+        unsafe { RawArray::uninitialized(queue, UsmKind::Device, layout, parameter.first_dtype().into()) }
+            .map(Some)
+    });
+    let partials: SmallVec<[Option<RawArray>; 4]> = partials.collect::<Result<_>>()?;
+    let buffers = plan
+        .parameters()
+        .zip(&partials)
+        .map(|((parameter, array), partials)| access(parameter.usage, partials.as_ref().unwrap_or(array)));
+    let mut buffers: SmallVec<[Access; 8]> =
+        buffers.chain(table.iter().map(|table| Access::new(table, Mode::Read))).collect();
+    // SAFETY: the arguments are those that the variant documents. The kernel checks every index, or
+    // its caller has vouched for them, and no two items conflict by the plan's invariants.
+    let event = unsafe { launch(queue, &kernel, &mut buffers, words, stage.grid) }
+        .map_err(|error| plan.blame(error))?;
+    if partials.iter().all(Option::is_none) {
+        return Ok(event);
+    }
+    for ((parameter, array), partials) in plan.parameters().zip(&partials) {
+        if let (Usage::Reduce(reduction), Some(partials)) = (parameter.usage, partials) {
+            let layout = Layout {
+                shape: [parameter.width()][..].into(),
+                strides: [1][..].into(),
+                offset: array.layout.offset * parameter.width(),
+            };
+            let target =
+                RawArray { layout, element: partials.element, queue: queue.clone(), ..array.clone() };
+            reduce_rows(&target, partials.clone(), parameter.first_dtype(), reduction)
+                .map_err(|error| plan.blame(error))?;
+        }
+    }
+    queue.barrier([&event])
+}

@@ -1,0 +1,171 @@
+//! What a kernel takes and does, worked out once for each.
+
+use std::any::TypeId;
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+
+use rustc_hash::FxHashMap;
+use strideq_ir::DType;
+use strideq_kernels::Reduction;
+use strideq_runtime::ensure;
+use strideq_runtime::internal::Type;
+
+use super::Definition;
+use crate::Result;
+use crate::kernel::describe::{Description, Known, Role};
+use crate::kernel::lower::{Facts, Form, Variant, lower_kernel, name_of};
+use crate::kernel::native::SUB_GROUP;
+
+/// The most bytes of arrays that an item may have, which is what CUDA gives a thread.
+const MAX_PRIVATE_BYTES: usize = 512 << 10;
+
+/// What a kernel does with an array.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Usage {
+    View { rank: usize, writable: bool },
+    Own { row: bool, writable: bool },
+    Reduce(Reduction),
+    ReduceInto(Reduction),
+}
+
+impl Usage {
+    pub fn writes(self) -> bool {
+        !matches!(self, Self::View { writable: false, .. } | Self::Own { writable: false, .. })
+    }
+
+    /// How many of the array's last sizes, and of its strides, a device is given after its offset.
+    pub fn geometry(self, range_rank: usize) -> (usize, usize) {
+        match self {
+            Self::View { rank, .. } => (rank, rank),
+            Self::Own { row, .. } => (row.into(), range_rank + usize::from(row)),
+            Self::Reduce(_) => (0, 0),
+            Self::ReduceInto(_) => (1, 1),
+        }
+    }
+}
+
+pub struct ArrayParameter {
+    /// With the path of fields to it, if it is in a struct.
+    pub name: String,
+    pub usage: Usage,
+    pub element: Type,
+    /// How many scalar arguments come before it.
+    pub scalars_before: usize,
+}
+
+impl ArrayParameter {
+    /// The dtype of the element's first scalar, and for a reducer of all.
+    pub fn first_dtype(&self) -> DType {
+        fn first(ty: &Type) -> Option<DType> {
+            match ty {
+                Type::Scalar(dtype) => Some(*dtype),
+                Type::Array(element, _) => first(element),
+                Type::Record(fields) => fields.iter().find_map(|(_, field)| first(field)),
+                Type::View { .. } => None,
+            }
+        }
+        first(&self.element).unwrap_or(DType::U8)
+    }
+
+    /// The scalars in a reducer's element.
+    pub fn width(&self) -> usize {
+        self.element.size() / self.first_dtype().size()
+    }
+}
+
+pub struct Signature {
+    pub name: String,
+    pub(super) definition: &'static Definition,
+    /// That of its `Item`.
+    pub rank: Option<usize>,
+    pub arrays: Vec<ArrayParameter>,
+    pub scalars: Vec<DType>,
+    pub facts: Facts,
+}
+
+impl Signature {
+    /// The kernel's signature, or why no device can run it.
+    pub(super) fn of(definition: &'static Definition) -> Result<Arc<Self>> {
+        static KNOWN: LazyLock<RwLock<FxHashMap<TypeId, Arc<Signature>>>> = LazyLock::new(RwLock::default);
+        if let Some(known) = KNOWN.read().unwrap_or_else(PoisonError::into_inner).get(&definition.id) {
+            return Ok(known.clone());
+        }
+        let signature = Arc::new(Self::new(definition)?);
+        KNOWN.write().unwrap_or_else(PoisonError::into_inner).insert(definition.id, signature.clone());
+        Ok(signature)
+    }
+
+    fn new(definition: &'static Definition) -> Result<Self> {
+        let description = (definition.describe)();
+        let mut signature = Self {
+            name: name_of(&description),
+            definition,
+            rank: None,
+            arrays: Vec::new(),
+            scalars: Vec::new(),
+            facts: Facts::default(),
+        };
+        for site in &description.sites {
+            let Known::Parameter(name, role, ty) = &site.0 else { break };
+            match *role {
+                Role::Item(rank) => signature.rank = Some(rank),
+                Role::Value => signature.add_value(name, ty),
+                Role::Own { row, writable } => signature.add_array(name, Usage::Own { row, writable }, ty),
+                Role::Reduce(reduction) => signature.add_array(name, Usage::Reduce(reduction), ty),
+                Role::ReduceInto(reduction) => signature.add_array(name, Usage::ReduceInto(reduction), ty),
+            }
+        }
+        let arrays = signature.arrays.len();
+        let variant = Variant {
+            form: definition.group.map_or(Form::Linear(1), |sides| Form::Groups {
+                sides,
+                folded: false,
+                flat: false,
+            }),
+            rank: signature.rank.unwrap_or(1),
+            dense: vec![false; arrays],
+            local_bins: vec![0; arrays],
+            sub_group_size: SUB_GROUP,
+            native_sub_groups: false,
+            has_table: false,
+        };
+        signature.facts = lower_kernel(&signature, &variant)?.1;
+        let (context, bytes) = (signature.context(), signature.facts.private_bytes);
+        ensure!(
+            bytes <= MAX_PRIVATE_BYTES,
+            TooLarge,
+            "{context}: an item has {bytes} bytes of arrays, more than the limit of {MAX_PRIVATE_BYTES}"
+        );
+        Ok(signature)
+    }
+
+    fn add_value(&mut self, name: &str, ty: &Type) {
+        match ty {
+            Type::Scalar(dtype) => self.scalars.push(*dtype),
+            Type::Array(element, len) => (0..*len).for_each(|_| self.add_value(name, element)),
+            Type::Record(fields) => {
+                fields.iter().for_each(|(field, ty)| self.add_value(&format!("{name}.{field}"), ty))
+            }
+            Type::View { element, rank, writable } => {
+                self.add_array(name, Usage::View { rank: *rank, writable: *writable }, element)
+            }
+        }
+    }
+
+    fn add_array(&mut self, name: &str, usage: Usage, element: &Type) {
+        self.arrays.push(ArrayParameter {
+            name: name.to_owned(),
+            usage,
+            element: element.clone(),
+            scalars_before: self.scalars.len(),
+        });
+    }
+
+    pub fn describe(&self) -> Description {
+        (self.definition.describe)()
+    }
+
+    /// What its messages start with.
+    pub fn context(&self) -> String {
+        format!("kernel `{}`", self.name)
+    }
+}

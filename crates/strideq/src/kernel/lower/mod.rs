@@ -1,0 +1,252 @@
+//! Turning a function's tree into kernel IR, for OpenCL and CUDA.
+//!
+//! The lowering interprets the tree over [`Object`]s, and so inlines every call. It needs no types
+//! beyond those that sites give: rustc has checked the body. Every kernel is also lowered once for
+//! the CPU, so that what no device could run is refused everywhere.
+
+mod calls;
+mod collectives;
+mod control;
+mod expr;
+mod floats;
+mod integers;
+mod kernel;
+mod memory;
+mod object;
+mod pattern;
+mod scalars;
+mod sequence;
+mod storage;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use collectives::Team;
+use control::{Exit, Target};
+pub(super) use kernel::{Form, Variant, lower_kernel};
+use memory::Position;
+use object::Object;
+use rustc_hash::FxHashSet;
+use scalars::Ranges;
+pub(super) use scalars::{signed_size, size_dtype};
+use strideq_ir::{Body, Builder, Constant, DType, Label, MAX_REPORT_VALUES, Message, Value};
+use strideq_runtime::error;
+use strideq_runtime::internal::Type;
+use strideq_syntax::{Function, Line, Site, Variable};
+
+use super::describe::{Description, Known};
+use super::faults::{self, Domain};
+use crate::{Error, Result};
+
+/// The deepest nesting of calls. Only recursion comes near it.
+const MAX_DEPTH: usize = 48;
+
+/// The most expressions in a kernel once its calls are inlined.
+const MAX_OPERATIONS: usize = 1 << 20;
+
+/// Why an expression has no value.
+enum Stop {
+    /// Control has left it.
+    Diverged,
+    Refused(Error),
+}
+
+type Flow<T> = Result<T, Stop>;
+
+/// What a first lowering finds out, which a second one and the launch go by.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Facts {
+    pub may_fault: bool,
+    /// Whether an item has a loop that garbage in its inputs could keep running.
+    open_loops: bool,
+    /// Whether the group as a whole has one, and whether a group operation's result could steer it.
+    open_group_loops: bool,
+    has_uniform_results: bool,
+    pub has_loops: bool,
+    pub prints: bool,
+    pub operations: usize,
+    pub uses_sub_groups: bool,
+    /// The bytes of the user's own local memory.
+    pub local_bytes: usize,
+    pub private_bytes: usize,
+}
+
+/// One call that is being inlined.
+struct Frame {
+    function: Rc<Function>,
+    description: Rc<Description>,
+    variables: Vec<Option<Object>>,
+    /// The variables that outlive the region that declares them.
+    kept: Vec<Variable>,
+    targets: Vec<Target>,
+    returns: Exit,
+}
+
+struct Lowering<'a> {
+    k: &'a Builder,
+    /// What messages start with.
+    context: Arc<str>,
+    frame: Frame,
+    /// The line of the last call, index or operator, for messages about what has none of its own.
+    line: Line,
+    depth: usize,
+    ranges: Ranges,
+    facts: Facts,
+    /// What an item leaves when it faults.
+    abandon: Label,
+    position: Option<Position>,
+    team: Option<Team>,
+    /// What has been assigned to, so that an own element's other fields are not written back.
+    assigned: FxHashSet<storage::Column>,
+}
+
+fn decode(description: &Description) -> Rc<Function> {
+    Rc::new(
+        Function::decode(description.tree)
+            .unwrap_or_else(|| unreachable!("the macros are pinned to this crate")),
+    )
+}
+
+pub(super) fn name_of(description: &Description) -> String {
+    decode(description).name.clone()
+}
+
+impl Frame {
+    fn new(k: &Builder, description: Description) -> Self {
+        let function = decode(&description);
+        Self {
+            variables: vec![None; function.variables],
+            function,
+            description: Rc::new(description),
+            kept: Vec::new(),
+            targets: Vec::new(),
+            returns: Exit::new(k),
+        }
+    }
+}
+
+/// Writes a device function of scalars in place. Where it faults, its result is zero.
+pub(crate) fn lower_function(
+    k: &Builder,
+    context: &str,
+    describe: fn() -> Description,
+    arguments: &[Value],
+    output: DType,
+) -> Result<Value> {
+    let mut lowering = Lowering::new(k, context, describe());
+    let result = k.variable(k.constant(Constant::from_int(output, 0)));
+    let (body, _) = lowering.scope(|this| {
+        let value = this.inline(describe(), arguments.iter().copied().map(Object::from).collect())?;
+        k.assign(result, this.scalar(&value)?);
+        Ok(())
+    })?;
+    k.labeled(lowering.abandon, body);
+    Ok(k.read(result))
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Refused(error)
+    }
+}
+
+impl<'a> Lowering<'a> {
+    fn new(k: &'a Builder, context: &str, description: Description) -> Self {
+        let frame = Frame::new(k, description);
+        Self {
+            k,
+            context: context.into(),
+            line: frame.function.line,
+            frame,
+            depth: 0,
+            ranges: Ranges::default(),
+            facts: Facts::default(),
+            abandon: k.label(),
+            position: None,
+            team: None,
+            assigned: FxHashSet::default(),
+        }
+    }
+
+    fn refuse<T>(&self, reason: impl std::fmt::Display) -> Flow<T> {
+        let reason = faults::located(reason, self.frame.description.file, self.line);
+        Err(error!(Unsupported, "{}: {reason}", self.context).into())
+    }
+
+    /// For what rustc has ruled out, unless a user's `Deref` or `Index` made it legal.
+    fn mismatch<T>(&self, wanted: &str) -> Flow<T> {
+        self.refuse(format_args!(
+            "this is not {wanted} that kernels know; they follow no `Deref` or `Index` of a struct"
+        ))
+    }
+
+    fn site<T>(&self, site: Site, read: impl FnOnce(&Known) -> Option<T>) -> Flow<T> {
+        read(&self.frame.description.sites[site].0).map_or_else(|| self.mismatch("a value"), Ok)
+    }
+
+    fn result_type(&self, site: Site) -> Flow<Type> {
+        self.site(site, |known| if let Known::Builtin(ty) = known { Some(ty.clone()) } else { None })
+    }
+
+    /// Captures what `build` emits. There is no value if control never reaches the end.
+    fn scope<T>(&mut self, build: impl FnOnce(&mut Self) -> Flow<T>) -> Result<(Body, Option<T>)> {
+        match self.k.capture(|| build(self)) {
+            (body, Ok(value)) => Ok((body, Some(value))),
+            (body, Err(Stop::Diverged)) => Ok((body, None)),
+            (_, Err(Stop::Refused(error))) => Err(error),
+        }
+    }
+
+    /// Runs what `build` emits if `condition` holds.
+    fn when(&mut self, condition: Value, build: impl FnOnce(&mut Self) -> Flow<()>) -> Flow<()> {
+        if self.truth(condition) != Some(false) {
+            let (body, _) = self.scope(build)?;
+            self.k.branch(condition, body, Body::default());
+        }
+        Ok(())
+    }
+
+    /// Reports a fault and leaves.
+    fn fault<T>(
+        &mut self,
+        values: &[Value],
+        text: impl Fn(&[u64]) -> String + Send + Sync + 'static,
+    ) -> Flow<T> {
+        self.require_few(values)?;
+        let (context, file, line) = (self.context.clone(), self.frame.description.file, self.line);
+        let message = move |words: &[u64]| format!("{context}: {}", faults::located(text(words), file, line));
+        self.k.fault(Message(Arc::new(message)), values);
+        self.facts.may_fault = true;
+        self.team.iter().for_each(|team| team.note_fault(self.k));
+        self.k.leave(self.abandon);
+        Err(Stop::Diverged)
+    }
+
+    fn require_few(&self, values: &[Value]) -> Flow<()> {
+        if values.len() > MAX_REPORT_VALUES {
+            return self.refuse(format_args!(
+                "a message can show {MAX_REPORT_VALUES} numbers, not {}",
+                values.len()
+            ));
+        }
+        Ok(())
+    }
+
+    /// Faults if `violated`.
+    fn forbid(&mut self, violated: Value, domain: Domain, values: &[Value]) -> Flow<()> {
+        let dtype = self.k.dtype(values[0]);
+        let text = move |words: &[u64]| {
+            domain.text(&words.iter().map(|bits| Constant::from_bits(dtype, *bits)).collect::<Vec<_>>())
+        };
+        self.when(violated, |this| this.fault(values, text))
+    }
+
+    /// Faults unless each of `index` is below its size.
+    fn check_index(&mut self, index: &[Value], sizes: &[Value]) -> Flow<()> {
+        match self.is_inside(index, sizes) {
+            Some(inside) => self
+                .when(self.k.not(inside), |this| this.fault(&[index, sizes].concat(), faults::out_of_bounds)),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,382 @@
+//! Reading, writing, copying and indexing objects.
+
+use std::rc::Rc;
+
+use strideq_ir::{Buffer, Constant, DType, Value, Variable};
+
+use super::object::{Address, Cell, Len, Object};
+use super::{Flow, Lowering};
+
+/// The longest array that is copied element by element and not by a loop.
+pub(super) const UNROLLED: usize = 16;
+
+/// The longest list that is indexed by comparing, and not from memory.
+const COMPARED: usize = 4;
+
+/// The storage of one scalar, or of one scalar of every element of an array.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Column {
+    Variable(Variable),
+    Buffer(Buffer),
+}
+
+const CHOSEN_REFERENCE: &str =
+    "which place a reference refers to cannot be decided at run time: choose between values or indices";
+
+impl Lowering<'_> {
+    fn index_of(&self, address: &Address) -> Value {
+        let k = self.k;
+        match (address.moving, address.fixed) {
+            (Some(moving), 0) => moving,
+            (Some(moving), fixed) => k.add(moving, k.constant(fixed)),
+            (None, fixed) => k.constant(fixed),
+        }
+    }
+
+    /// The buffer and the index of a scalar in memory.
+    pub(super) fn address(&self, place: &Object) -> Flow<(Buffer, Value)> {
+        let Object::Scalar(Cell::Memory(address)) = place else { return self.mismatch("a number in memory") };
+        Ok((address.buffer, self.index_of(address)))
+    }
+
+    fn read_cell(&self, cell: &Cell) -> Value {
+        match cell {
+            Cell::Value(value) => *value,
+            Cell::Variable(variable, _) => self.k.read(*variable),
+            Cell::Memory(address) => self.k.load(address.buffer, self.index_of(address)),
+        }
+    }
+
+    fn dtype_of(&self, cell: &Cell) -> DType {
+        match cell {
+            Cell::Value(value) => self.k.dtype(*value),
+            Cell::Variable(_, dtype) | Cell::Memory(Address { dtype, .. }) => *dtype,
+        }
+    }
+
+    /// The present value of a scalar, behind any references.
+    pub(super) fn scalar(&self, object: &Object) -> Flow<Value> {
+        let Object::Scalar(cell) = object.referent() else { return self.mismatch("a number") };
+        Ok(self.read_cell(cell))
+    }
+
+    /// The present value of a place, which later writes leave alone.
+    pub(super) fn read(&mut self, place: &Object) -> Flow<Object> {
+        match place {
+            Object::Array(_, Len::Fixed(len)) if *len > UNROLLED => self.store_anew(place, false),
+            _ => self.read_parts(place, Self::read),
+        }
+    }
+
+    /// As `read`, with a value for every scalar however many they are.
+    pub(super) fn expand(&mut self, place: &Object) -> Flow<Object> {
+        self.read_parts(place, Self::expand)
+    }
+
+    fn read_parts(&mut self, place: &Object, read: fn(&mut Self, &Object) -> Flow<Object>) -> Flow<Object> {
+        Ok(match place {
+            Object::Record(fields) => Object::Record(
+                fields
+                    .iter()
+                    .map(|(name, field)| Ok((name.clone(), read(self, field)?)))
+                    .collect::<Flow<_>>()?,
+            ),
+            Object::List(_) | Object::Array(..) => Object::List(
+                self.elements(place)?.iter().map(|element| read(self, element)).collect::<Flow<_>>()?,
+            ),
+            _ => place.map_cells(&mut |cell| Cell::Value(self.read_cell(cell))),
+        })
+    }
+
+    /// The present values of the scalars of some data, in order.
+    pub(super) fn scalars(&mut self, data: &Object) -> Flow<Vec<Value>> {
+        if !data.referent().is_data() {
+            return self.refuse("only numbers, and arrays, tuples and structs of them, can stand here");
+        }
+        let mut values = Vec::new();
+        self.expand(data.referent())?.map_cells(&mut |cell| {
+            values.push(self.read_cell(cell));
+            cell.clone()
+        });
+        Ok(values)
+    }
+
+    /// The places of a fixed array's elements.
+    pub(super) fn elements(&self, array: &Object) -> Flow<Rc<[Object]>> {
+        match array {
+            Object::List(elements) => Ok(elements.clone()),
+            Object::Array(element, Len::Fixed(len)) => {
+                Ok((0..*len as i64).map(|index| self.step(element, index, None)).collect())
+            }
+            _ => self.refuse("a row has no fixed length, so it can only be indexed or looped over"),
+        }
+    }
+
+    /// The element of the outermost array around `element` whose index is `fixed + moving`.
+    pub(super) fn step(&self, element: &Object, fixed: i64, moving: Option<Value>) -> Object {
+        self.moved(element, fixed, moving, Vec::pop)
+    }
+
+    /// The same array, starting `offset` elements later.
+    pub(super) fn shifted(&self, element: &Object, offset: Value) -> Object {
+        self.moved(element, 0, Some(offset), |strides| strides.last().copied())
+    }
+
+    fn moved(
+        &self,
+        element: &Object,
+        fixed: i64,
+        moving: Option<Value>,
+        stride: fn(&mut Vec<i64>) -> Option<i64>,
+    ) -> Object {
+        let k = self.k;
+        element.map_cells(&mut |cell| {
+            let Cell::Memory(mut address) = cell.clone() else {
+                unreachable!("an array's cells are in memory")
+            };
+            let stride = stride(&mut address.strides).unwrap_or_default();
+            address.fixed = address.fixed.wrapping_add(fixed.wrapping_mul(stride));
+            if let Some(moving) =
+                moving.map(|moving| if stride == 1 { moving } else { k.mul(moving, k.constant(stride)) })
+            {
+                address.moving = Some(address.moving.map_or(moving, |known| k.add(known, moving)));
+            }
+            Cell::Memory(address)
+        })
+    }
+
+    /// The length of a fixed array or a row.
+    pub(super) fn len(&mut self, array: &Object) -> Flow<Value> {
+        match array.referent() {
+            Object::List(elements) => Ok(self.size(elements.len())),
+            Object::Array(_, Len::Fixed(len)) => Ok(self.size(*len)),
+            Object::Array(_, Len::Row(len, _)) => Ok(*len),
+            _ => self.mismatch("an array"),
+        }
+    }
+
+    /// The place of the element at `index`, which is in bounds.
+    pub(super) fn element(&mut self, array: &Object, index: Value) -> Flow<Object> {
+        let (k, known) = (self.k, self.known(index).map(|index| index.bits() as usize));
+        match (array.referent(), known) {
+            (Object::Array(element, Len::Row(_, stride)), _) => {
+                let offset = self.scaled(index, *stride);
+                Ok(self.step(element, 0, Some(offset)))
+            }
+            (Object::Array(element, _), Some(index)) => Ok(self.step(element, index as i64, None)),
+            (Object::Array(element, _), None) => Ok(self.step(element, 0, Some(k.cast(index, DType::I64)))),
+            (Object::List(elements), _) if elements.is_empty() => Err(super::Stop::Diverged),
+            (Object::List(elements), Some(index)) => Ok(elements[index.min(elements.len() - 1)].clone()),
+            (list @ Object::List(_), None) if !list.is_data() => self.refuse(CHOSEN_REFERENCE),
+            (Object::List(elements), None) if elements.len() <= COMPARED => {
+                let mut chosen = self.scalars(&elements[0])?;
+                for (position, element) in elements.iter().enumerate().skip(1) {
+                    let is_it = k.eq(index, self.size(position));
+                    chosen = chosen
+                        .into_iter()
+                        .zip(self.scalars(element)?)
+                        .map(|(other, value)| k.select(is_it, value, other))
+                        .collect();
+                }
+                self.reshaped(&elements[0], chosen)
+            }
+            (list @ Object::List(_), None) => {
+                let array = match self.table(&[list], &[]) {
+                    Some(table) => table,
+                    None => self.store_anew(list, false)?,
+                };
+                self.element(&array, index)
+            }
+            _ => self.mismatch("an array"),
+        }
+    }
+
+    /// Data of the shape of `like` with these scalars.
+    pub(super) fn reshaped(&mut self, like: &Object, values: Vec<Value>) -> Flow<Object> {
+        let mut values = values.into_iter();
+        Ok(self.expand(like)?.map_cells(&mut |cell| values.next().map_or_else(|| cell.clone(), Cell::Value)))
+    }
+
+    /// The element of constant tables, if `parts`, one for each element of the arrays around them, are constant.
+    fn table(&self, parts: &[&Object], extents: &[usize]) -> Option<Object> {
+        Some(match parts.first()? {
+            Object::Scalar(_) => {
+                let known = |part: &&Object| {
+                    if let Object::Scalar(Cell::Value(value)) = part { self.known(*value) } else { None }
+                };
+                let values: Vec<Constant> = parts.iter().map(known).collect::<Option<_>>()?;
+                Object::column(self.k.table(values[0].dtype(), &values), values[0].dtype(), extents)
+            }
+            Object::Record(fields) => {
+                let field = |name: &Rc<str>| {
+                    self.table(
+                        &parts.iter().map(|part| part.field(name)).collect::<Option<Vec<_>>>()?,
+                        extents,
+                    )
+                };
+                Object::Record(
+                    fields
+                        .iter()
+                        .map(|(name, _)| Some((name.clone(), field(name)?)))
+                        .collect::<Option<_>>()?,
+                )
+            }
+            Object::List(first) => {
+                let lists = parts
+                    .iter()
+                    .map(|part| if let Object::List(elements) = part { Some(elements.iter()) } else { None });
+                let elements: Vec<&Object> =
+                    lists.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect();
+                Object::Array(
+                    Rc::new(self.table(&elements, &[extents, &[first.len()]].concat())?),
+                    Len::Fixed(first.len()),
+                )
+            }
+            _ => return None,
+        })
+    }
+
+    /// A value for an immutable variable. Long lists go to memory now, and not each time that they are indexed.
+    pub(super) fn settle(&mut self, value: Object) -> Flow<Object> {
+        match &value {
+            Object::List(elements) if elements.len() > COMPARED && value.is_data() => {
+                match self.table(&[&value], &[]) {
+                    Some(table) => Ok(table),
+                    None => self.store_anew(&value, false),
+                }
+            }
+            Object::Record(fields) => {
+                let fields =
+                    fields.iter().map(|(name, field)| Ok((name.clone(), self.settle(field.clone())?)));
+                Ok(Object::Record(fields.collect::<Flow<_>>()?))
+            }
+            _ => Ok(value),
+        }
+    }
+
+    /// New storage that holds `value`. If `lasting`, it is visible outside of the present block.
+    pub(super) fn store_anew(&mut self, value: &Object, lasting: bool) -> Flow<Object> {
+        let place = self.allocate(value, &[], lasting)?;
+        self.assign(&place, value)?;
+        Ok(place)
+    }
+
+    /// Storage of the shape of `like`, for each element of arrays with these `extents`.
+    pub(super) fn allocate(&mut self, like: &Object, extents: &[usize], lasting: bool) -> Flow<Object> {
+        let k = self.k;
+        let within = |len: usize| [extents, &[len]].concat();
+        Ok(match like {
+            Object::Scalar(cell) => match (self.dtype_of(cell), extents) {
+                (dtype, []) if lasting => Object::Scalar(Cell::Variable(k.late_variable(dtype), dtype)),
+                (dtype, []) => Object::Scalar(Cell::Variable(
+                    k.variable(k.constant(Constant::from_int(dtype, 0))),
+                    dtype,
+                )),
+                (dtype, _) => {
+                    Object::column(k.private_array(dtype, extents.iter().product()), dtype, extents)
+                }
+            },
+            Object::Record(fields) => {
+                let fields = fields
+                    .iter()
+                    .map(|(name, field)| Ok((name.clone(), self.allocate(field, extents, lasting)?)));
+                Object::Record(fields.collect::<Flow<_>>()?)
+            }
+            Object::List(elements) if elements.is_empty() || !like.is_data() => Object::List(
+                elements
+                    .iter()
+                    .map(|element| self.allocate(element, extents, lasting))
+                    .collect::<Flow<_>>()?,
+            ),
+            Object::List(elements) => Object::Array(
+                Rc::new(self.allocate(&elements[0], &within(elements.len()), lasting)?),
+                Len::Fixed(elements.len()),
+            ),
+            Object::Array(element, Len::Fixed(len)) => {
+                Object::Array(Rc::new(self.allocate(element, &within(*len), lasting)?), Len::Fixed(*len))
+            }
+            Object::View(window, geometry) if !window.is_local => Object::View(
+                window.clone(),
+                geometry.iter().map(|part| self.allocate(part, extents, lasting)).collect::<Flow<_>>()?,
+            ),
+            Object::Reference(_) if lasting => return self.refuse(CHOSEN_REFERENCE),
+            _ => like.clone(),
+        })
+    }
+
+    pub(super) fn assign(&mut self, place: &Object, value: &Object) -> Flow<()> {
+        let k = self.k;
+        match (place, value) {
+            (Object::Scalar(Cell::Variable(variable, _)), Object::Scalar(cell)) => {
+                self.assigned.insert(Column::Variable(*variable));
+                k.assign(*variable, self.read_cell(cell));
+            }
+            (Object::Scalar(Cell::Memory(address)), Object::Scalar(cell)) => {
+                self.assigned.insert(Column::Buffer(address.buffer));
+                k.store(address.buffer, self.index_of(address), self.read_cell(cell));
+            }
+            (Object::Record(fields), Object::Record(_)) => {
+                for (name, field) in fields {
+                    self.assign(field, value.field(name).map_or_else(|| self.mismatch("a struct"), Ok)?)?;
+                }
+            }
+            (Object::Array(to, Len::Fixed(len)), Object::Array(from, _)) if *len > UNROLLED => {
+                self.for_each_index(*len, |this, index| {
+                    this.assign(&this.step(to, 0, Some(index)), &this.step(from, 0, Some(index)))
+                })?;
+            }
+            (Object::List(_) | Object::Array(..), Object::List(_) | Object::Array(..)) => {
+                for (place, value) in self.elements(place)?.iter().zip(&*self.elements(value)?) {
+                    self.assign(place, value)?;
+                }
+            }
+            (Object::View(to, places), Object::View(from, values)) if Rc::ptr_eq(to, from) => {
+                for (place, value) in places.iter().zip(values).filter(|_| !to.is_local) {
+                    self.assign(place, value)?;
+                }
+            }
+            (Object::Reference(to), Object::Reference(from)) if Rc::ptr_eq(to, from) => {}
+            (Object::Reducer(to), Object::Reducer(from)) if Rc::ptr_eq(to, from) => {}
+            (Object::Item, Object::Item) => {}
+            (Object::View(..) | Object::Reducer(_), _) => {
+                return self.refuse("which array a view is of cannot be decided at run time: branch around its use, or add an axis");
+            }
+            (Object::Reference(_), _) => return self.refuse(CHOSEN_REFERENCE),
+            _ => return self.mismatch("a place"),
+        }
+        Ok(())
+    }
+
+    /// Emits a loop over the `i64`s below `len`.
+    pub(super) fn for_each_index(
+        &mut self,
+        len: usize,
+        build: impl FnOnce(&mut Self, Value) -> Flow<()>,
+    ) -> Flow<()> {
+        let (k, mut outcome) = (self.k, Ok(()));
+        k.for_range(k.constant(0i64), k.constant(len as i64), k.constant(1i64), |index| {
+            outcome = build(self, index)
+        });
+        outcome
+    }
+
+    /// Copies the parts of `held` that have been assigned to since `assigned` was emptied.
+    pub(super) fn write_back(&mut self, place: &Object, held: &Object) -> Flow<()> {
+        if let (Object::Record(places), Object::Record(fields)) = (place, held) {
+            return places
+                .iter()
+                .zip(fields)
+                .try_for_each(|((_, place), (_, field))| self.write_back(place, field));
+        }
+        let mut changed = false;
+        held.map_cells(&mut |cell| {
+            changed |= match cell {
+                Cell::Value(_) => false,
+                Cell::Variable(variable, _) => self.assigned.contains(&Column::Variable(*variable)),
+                Cell::Memory(address) => self.assigned.contains(&Column::Buffer(address.buffer)),
+            };
+            cell.clone()
+        });
+        if changed { self.assign(place, held) } else { Ok(()) }
+    }
+}

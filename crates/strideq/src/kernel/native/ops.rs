@@ -1,0 +1,363 @@
+//! Operators. Each has a trait like that of std, which numbers and `#[device] impl`s have.
+//!
+//! The one blanket `impl` for two operands of one type makes rustc infer literals as it does for
+//! the operators themselves.
+
+#![allow(missing_docs, clippy::missing_safety_doc)]
+
+use super::report::outside;
+use crate::Value;
+use crate::kernel::describe::{Callee, Input, Intrinsic, Known, Probe, Site, description, ran};
+use crate::kernel::faults::Domain;
+
+/// Integers, which wrap, and floats.
+pub trait Arithmetic: Value {
+    fn plus(self, other: Self) -> Self;
+    fn minus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
+    /// Unless `CHECKED`, an integer divisor must not be zero.
+    fn quotient<const CHECKED: bool>(self, other: Self) -> Self;
+    fn rest<const CHECKED: bool>(self, other: Self) -> Self;
+}
+
+/// Signed integers and floats.
+pub trait Negatable: Value {
+    fn negated(self) -> Self;
+}
+
+/// Integers and `bool`.
+pub trait Bits: Value {
+    fn both(self, other: Self) -> Self;
+    fn either(self, other: Self) -> Self;
+    fn one_of(self, other: Self) -> Self;
+    fn inverted(self) -> Self;
+}
+
+/// Integers.
+pub trait Shiftable: Value {
+    fn as_count(self) -> u32;
+    fn shifted<const LEFT: bool>(self, count: u32) -> Self;
+}
+
+/// What `==` compares part by part.
+pub trait Equatable: core::cmp::PartialEq {}
+
+#[diagnostic::on_unimplemented(
+    message = "kernels cannot order values of type `{Self}`",
+    note = "only numbers and `bool` have an order"
+)]
+pub trait Ordered: PartialOrd {}
+
+/// Returns `divisor`, which is not zero.
+#[inline(always)]
+#[track_caller]
+pub(super) fn nonzero<T: Value + Default + core::cmp::PartialEq, const CHECKED: bool>(
+    dividend: T,
+    divisor: T,
+) -> T {
+    if divisor == T::default() {
+        if CHECKED {
+            outside(Domain::Division, [dividend]);
+        }
+        // SAFETY: the caller of an unchecked function has promised that it divides by no zero.
+        unsafe { std::hint::unreachable_unchecked() }
+    }
+    divisor
+}
+
+macro_rules! inline {
+    ($($function:item)*) => { $(#[inline(always)] #[track_caller] $function)* };
+}
+
+macro_rules! integers {
+    ($($int:ty),*) => {$(
+        impl Arithmetic for $int {
+            inline! {
+                fn plus(self, other: Self) -> Self { self.wrapping_add(other) }
+                fn minus(self, other: Self) -> Self { self.wrapping_sub(other) }
+                fn times(self, other: Self) -> Self { self.wrapping_mul(other) }
+                fn quotient<const CHECKED: bool>(self, other: Self) -> Self { self.wrapping_div(nonzero::<_, CHECKED>(self, other)) }
+                fn rest<const CHECKED: bool>(self, other: Self) -> Self { self.wrapping_rem(nonzero::<_, CHECKED>(self, other)) }
+            }
+        }
+
+        impl Shiftable for $int {
+            inline! {
+                fn as_count(self) -> u32 { self as u32 }
+                fn shifted<const LEFT: bool>(self, count: u32) -> Self { if LEFT { self.wrapping_shl(count) } else { self.wrapping_shr(count) } }
+            }
+        }
+
+        of_references!($int: Add Sub Mul Div Rem);
+    )*};
+}
+
+macro_rules! floats {
+    ($($float:ty),*) => {$(
+        impl Arithmetic for $float {
+            inline! {
+                fn plus(self, other: Self) -> Self { self + other }
+                fn minus(self, other: Self) -> Self { self - other }
+                fn times(self, other: Self) -> Self { self * other }
+                fn quotient<const CHECKED: bool>(self, other: Self) -> Self { self / other }
+                fn rest<const CHECKED: bool>(self, other: Self) -> Self { self % other }
+            }
+        }
+
+        of_references!($float: Add Sub Mul Div Rem);
+    )*};
+}
+
+macro_rules! signed {
+    ($($number:ty: $negate:expr),*) => {$(
+        impl Negatable for $number {
+            inline!(fn negated(self) -> Self { $negate(self) });
+        }
+
+        // SAFETY: it is built in.
+        unsafe impl Neg for &$number {
+            type Output = $number;
+            type Callee = Intrinsic<()>;
+
+            inline!(fn apply(self) -> $number { $negate(*self) });
+        }
+    )*};
+}
+
+macro_rules! bits {
+    ($($bits:ty),*) => {$(
+        impl Bits for $bits {
+            inline! {
+                fn both(self, other: Self) -> Self { self & other }
+                fn either(self, other: Self) -> Self { self | other }
+                fn one_of(self, other: Self) -> Self { self ^ other }
+                fn inverted(self) -> Self { !self }
+            }
+        }
+
+        of_references!($bits: BitAnd BitOr BitXor);
+    )*};
+}
+
+macro_rules! comparable {
+    ($($scalar:ty),*) => {$(
+        impl Equatable for $scalar {}
+        impl Ordered for $scalar {}
+    )*};
+}
+
+/// A blanket `impl` for two references would overlap the one for two values.
+macro_rules! of_references {
+    ($scalar:ty: $($operator:ident)*) => {$(
+        // SAFETY: it is built in.
+        unsafe impl $operator<&$scalar> for &$scalar {
+            type Output = $scalar;
+            type Callee = Intrinsic<()>;
+
+            inline!(fn apply<const CHECKED: bool>(self, other: &$scalar) -> $scalar { $operator::apply::<CHECKED>(*self, *other) });
+        }
+    )*};
+}
+
+integers!(i8, u8, i16, u16, i32, u32, i64, u64, isize, usize);
+floats!(f32, f64);
+signed!(i8: i8::wrapping_neg, i16: i16::wrapping_neg, i32: i32::wrapping_neg, i64: i64::wrapping_neg);
+signed!(isize: isize::wrapping_neg, f32: core::ops::Neg::neg, f64: core::ops::Neg::neg);
+bits!(bool, i8, u8, i16, u16, i32, u32, i64, u64, isize, usize);
+comparable!(bool, i8, u8, i16, u16, i32, u32, i64, u64, isize, usize, f32, f64);
+
+impl<T: Ordered> Ordered for &T {}
+impl<T: Equatable> Equatable for &T {}
+impl<T: Equatable> Equatable for Option<T> {}
+impl<T: Equatable, const N: usize> Equatable for [T; N] {}
+impl<A: Equatable, B: Equatable> Equatable for (A, B) {}
+impl<A: Equatable, B: Equatable, C: Equatable> Equatable for (A, B, C) {}
+impl<A: Equatable, B: Equatable, C: Equatable, D: Equatable> Equatable for (A, B, C, D) {}
+
+/// Declares an operator's trait. A user's `impl` gives `body`, and a built-in one `apply`.
+macro_rules! declare {
+    (
+        $name:ident $(<$right:ident>)? $message:literal: $(type $output:ident;)?
+        fn apply$(<const $checked:ident>)?($($this:ident: $this_type:ty),*) -> $result:ty
+    ) => {
+        #[diagnostic::on_unimplemented(message = $message, note = "for a struct, put `#[device]` on the operator's `impl`")]
+        pub unsafe trait $name $(<$right = Self>)?: Sized {
+            $(type $output;)?
+            type Callee: Callee;
+
+            #[inline(always)]
+            fn apply$(<const $checked: bool>)?($($this: $this_type),*) -> $result {
+                ran(Self::body::<false>(Input::Run(($($this,)*))))
+            }
+
+            fn body<const DESCRIBE: bool>(_: Input<'_, ($($this_type,)*)>) -> Option<$result> {
+                None
+            }
+        }
+
+        impl<A: $name$(<$right>)?, $($right)?> Callee for callees::$name<A, $($right)?> {
+            fn site() -> Site {
+                Site(Known::Function(|| description(A::body::<true>)))
+            }
+        }
+    };
+}
+
+macro_rules! binary {
+    ($(
+        $name:ident $assign:ident $message:literal $assign_message:literal [$($generics:tt)*] $right:ident
+        |$a:ident, $b:ident| $value:expr, $($function:ident $assign_function:ident $checked:literal),*;
+    )*) => {
+        /// The callee of each operator that a user has implemented.
+        pub mod callees {
+            use std::marker::PhantomData;
+
+            $(
+                pub struct $name<A, B = A>(PhantomData<(A, B)>);
+                pub struct $assign<A, B = A>(PhantomData<(A, B)>);
+            )*
+            pub struct PartialEq<A, B = A>(PhantomData<(A, B)>);
+            pub struct Neg<A>(PhantomData<A>);
+            pub struct Not<A>(PhantomData<A>);
+        }
+
+        $(
+            declare!($name<Rhs> $message: type Output; fn apply<const CHECKED>(self: Self, other: Rhs) -> Self::Output);
+            declare!($assign<Rhs> $assign_message: fn apply<const CHECKED>(self: &mut Self, other: Rhs) -> ());
+
+            #[diagnostic::do_not_recommend]
+            // SAFETY: it is built in.
+            unsafe impl<$($generics)*> $name<$right> for T {
+                type Output = T;
+                type Callee = Intrinsic<()>;
+
+                inline!(fn apply<const CHECKED: bool>(self, $b: $right) -> T { let $a = self; $value });
+            }
+
+            #[diagnostic::do_not_recommend]
+            // SAFETY: it is built in.
+            unsafe impl<$($generics)*> $assign<$right> for T {
+                type Callee = Intrinsic<()>;
+
+                inline!(fn apply<const CHECKED: bool>(&mut self, $b: $right) { let $a = *self; *self = $value });
+            }
+
+            $(inline! {
+                pub fn $function<A: $name<B>, B>(_: Probe<A::Callee>, a: A, b: B) -> A::Output { a.apply::<$checked>(b) }
+                pub fn $assign_function<A: $assign<B>, B>(_: Probe<A::Callee>, a: &mut A, b: B) { a.apply::<$checked>(b) }
+            })*
+        )*
+    };
+}
+
+binary! {
+    Add AddAssign "cannot add `{Rhs}` to `{Self}`" "cannot add-assign `{Rhs}` to `{Self}`"
+        [T: Arithmetic] T |a, b| a.plus(b), add add_assign true;
+    Sub SubAssign "cannot subtract `{Rhs}` from `{Self}`" "cannot subtract-assign `{Rhs}` from `{Self}`"
+        [T: Arithmetic] T |a, b| a.minus(b), sub sub_assign true;
+    Mul MulAssign "cannot multiply `{Self}` by `{Rhs}`" "cannot multiply-assign `{Self}` by `{Rhs}`"
+        [T: Arithmetic] T |a, b| a.times(b), mul mul_assign true;
+    Div DivAssign "cannot divide `{Self}` by `{Rhs}`" "cannot divide-assign `{Self}` by `{Rhs}`"
+        [T: Arithmetic] T |a, b| a.quotient::<CHECKED>(b), div div_assign true, div_unchecked div_assign_unchecked false;
+    Rem RemAssign "cannot take the remainder of `{Self}` by `{Rhs}`" "cannot apply `%=` to `{Self}` and `{Rhs}`"
+        [T: Arithmetic] T |a, b| a.rest::<CHECKED>(b), rem rem_assign true, rem_unchecked rem_assign_unchecked false;
+    BitAnd BitAndAssign "cannot apply `&` to `{Self}` and `{Rhs}`" "cannot apply `&=` to `{Self}` and `{Rhs}`"
+        [T: Bits] T |a, b| a.both(b), bitand bitand_assign true;
+    BitOr BitOrAssign "cannot apply `|` to `{Self}` and `{Rhs}`" "cannot apply `|=` to `{Self}` and `{Rhs}`"
+        [T: Bits] T |a, b| a.either(b), bitor bitor_assign true;
+    BitXor BitXorAssign "cannot apply `^` to `{Self}` and `{Rhs}`" "cannot apply `^=` to `{Self}` and `{Rhs}`"
+        [T: Bits] T |a, b| a.one_of(b), bitxor bitxor_assign true;
+    Shl ShlAssign "cannot apply `<<` to `{Self}` and `{Rhs}`" "cannot apply `<<=` to `{Self}` and `{Rhs}`"
+        [T: Shiftable, C: Shiftable] C |a, b| a.shifted::<true>(b.as_count()), shl shl_assign true;
+    Shr ShrAssign "cannot apply `>>` to `{Self}` and `{Rhs}`" "cannot apply `>>=` to `{Self}` and `{Rhs}`"
+        [T: Shiftable, C: Shiftable] C |a, b| a.shifted::<false>(b.as_count()), shr shr_assign true;
+}
+
+/// The operators of a value and a reference, which std has too.
+macro_rules! of_one_reference {
+    ($($bound:ident: $($name:ident $assign:ident),*;)*) => {$($(
+        #[diagnostic::do_not_recommend]
+        // SAFETY: it is built in.
+        unsafe impl<T: $bound> $name<&T> for T {
+            type Output = T;
+            type Callee = Intrinsic<()>;
+
+            inline!(fn apply<const CHECKED: bool>(self, other: &T) -> T { $name::apply::<CHECKED>(self, *other) });
+        }
+
+        #[diagnostic::do_not_recommend]
+        // SAFETY: it is built in.
+        unsafe impl<T: $bound> $name<T> for &T {
+            type Output = T;
+            type Callee = Intrinsic<()>;
+
+            inline!(fn apply<const CHECKED: bool>(self, other: T) -> T { $name::apply::<CHECKED>(*self, other) });
+        }
+
+        #[diagnostic::do_not_recommend]
+        // SAFETY: it is built in.
+        unsafe impl<T: $bound> $assign<&T> for T {
+            type Callee = Intrinsic<()>;
+
+            inline!(fn apply<const CHECKED: bool>(&mut self, other: &T) { $assign::apply::<CHECKED>(self, *other) });
+        }
+    )*)*};
+}
+
+of_one_reference! {
+    Arithmetic: Add AddAssign, Sub SubAssign, Mul MulAssign, Div DivAssign, Rem RemAssign;
+    Bits: BitAnd BitAndAssign, BitOr BitOrAssign, BitXor BitXorAssign;
+}
+
+declare!(Neg "cannot negate `{Self}`": type Output; fn apply(self: Self) -> Self::Output);
+declare!(Not "cannot apply `!` to `{Self}`": type Output; fn apply(self: Self) -> Self::Output);
+declare!(PartialEq<Rhs> "cannot compare `{Self}` with `{Rhs}`": fn apply(self: &Self, other: &Rhs) -> bool);
+
+#[diagnostic::do_not_recommend]
+// SAFETY: it is built in.
+unsafe impl<T: Negatable> Neg for T {
+    type Output = T;
+    type Callee = Intrinsic<()>;
+
+    inline!(
+        fn apply(self) -> T {
+            self.negated()
+        }
+    );
+}
+
+#[diagnostic::do_not_recommend]
+// SAFETY: it is built in.
+unsafe impl<T: Bits> Not for T {
+    type Output = T;
+    type Callee = Intrinsic<()>;
+
+    inline!(
+        fn apply(self) -> T {
+            self.inverted()
+        }
+    );
+}
+
+#[diagnostic::do_not_recommend]
+// SAFETY: it is built in.
+unsafe impl<T: Equatable> PartialEq for T {
+    type Callee = Intrinsic<()>;
+
+    inline!(
+        fn apply(&self, other: &T) -> bool {
+            self == other
+        }
+    );
+}
+
+inline! {
+    pub fn neg<A: Neg>(_: Probe<A::Callee>, a: A) -> A::Output { a.apply() }
+    pub fn not<A: Not>(_: Probe<A::Callee>, a: A) -> A::Output { a.apply() }
+    pub fn eq<A: PartialEq<B>, B>(_: Probe<A::Callee>, a: A, b: B) -> bool { a.apply(&b) }
+    pub fn ne<A: PartialEq<B>, B>(_: Probe<A::Callee>, a: A, b: B) -> bool { !a.apply(&b) }
+    pub fn lt<T: Ordered>(_: Probe<Intrinsic<()>>, a: T, b: T) -> bool { a < b }
+    pub fn le<T: Ordered>(_: Probe<Intrinsic<()>>, a: T, b: T) -> bool { a <= b }
+    pub fn gt<T: Ordered>(_: Probe<Intrinsic<()>>, a: T, b: T) -> bool { a > b }
+    pub fn ge<T: Ordered>(_: Probe<Intrinsic<()>>, a: T, b: T) -> bool { a >= b }
+}

@@ -1,0 +1,166 @@
+//! Results that all items contribute to.
+
+use std::marker::PhantomData;
+
+use strideq_kernels::Reduction;
+use strideq_macros::builtin;
+
+use super::index::{IntoIndex, offset};
+use super::ops::Arithmetic;
+use crate::sealed::Sealed;
+use crate::{Atomic, Element, Value};
+
+/// How values are combined: [`Sum`], [`Product`], [`Min`] or [`Max`].
+#[diagnostic::on_unimplemented(message = "`{Self}` is not `Sum`, `Product`, `Min` or `Max`")]
+pub trait Operator: Sealed + Copy + 'static {
+    #[doc(hidden)]
+    const REDUCTION: Reduction;
+}
+
+macro_rules! operators {
+    ($($name:ident $doc:literal),*) => {$(
+        #[doc = $doc]
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name;
+
+        impl Sealed for $name {}
+
+        impl Operator for $name {
+            const REDUCTION: Reduction = Reduction::$name;
+        }
+    )*};
+}
+
+operators! {
+    Sum "The [`Operator`] that adds. Integers wrap.",
+    Product "The [`Operator`] that multiplies. Integers wrap.",
+    Min "The [`Operator`] that takes the least value, or NaN if there is one.",
+    Max "The [`Operator`] that takes the greatest value, or NaN if there is one."
+}
+
+/// What an [`Operator`] combines: a number, or a fixed array of them element by element.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be reduced",
+    note = "numbers and fixed arrays of them can"
+)]
+pub trait Reducible: Value + private::Combine {}
+
+mod private {
+    pub trait Combine: Sized {
+        fn identity<Op: super::Operator>() -> Self;
+        fn combine<Op: super::Operator>(self, other: Self) -> Self;
+    }
+}
+pub(super) use private::Combine;
+
+macro_rules! numbers {
+    ($($($number:ty),*: $least:ident $greatest:ident;)*) => {$($(
+        impl Reducible for $number {}
+
+        impl Combine for $number {
+            #[inline(always)]
+            fn identity<Op: Operator>() -> Self {
+                match Op::REDUCTION {
+                    Reduction::Sum => 0 as Self,
+                    Reduction::Product => 1 as Self,
+                    Reduction::Min => Self::$greatest,
+                    _ => Self::$least,
+                }
+            }
+
+            #[inline(always)]
+            #[allow(clippy::eq_op)]
+            fn combine<Op: Operator>(self, other: Self) -> Self {
+                match Op::REDUCTION {
+                    Reduction::Sum => self.plus(other),
+                    Reduction::Product => self.times(other),
+                    Reduction::Min => if (self < other) | (self != self) { self } else { other },
+                    _ => if (self > other) | (self != self) { self } else { other },
+                }
+            }
+        }
+    )*)*};
+}
+
+numbers! {
+    i8, u8, i16, u16, i32, u32, i64, u64, isize, usize: MIN MAX;
+    f32, f64: NEG_INFINITY INFINITY;
+}
+
+impl<T: Reducible, const N: usize> Reducible for [T; N] {}
+
+impl<T: Reducible, const N: usize> Combine for [T; N] {
+    #[inline(always)]
+    fn identity<Op: Operator>() -> Self {
+        [T::identity::<Op>(); N]
+    }
+
+    #[inline(always)]
+    fn combine<Op: Operator>(mut self, other: Self) -> Self {
+        for (total, value) in self.iter_mut().zip(other) {
+            *total = total.combine::<Op>(value);
+        }
+        self
+    }
+}
+
+/// What [`ReduceInto`] has bins of: an [`Atomic`] number, or a fixed array of them.
+#[diagnostic::on_unimplemented(
+    message = "`ReduceInto` cannot have bins of `{Self}`",
+    note = "it takes numbers of 32 and 64 bits, and fixed arrays of them"
+)]
+pub trait Binnable: Reducible + Element {}
+
+impl<T: Atomic> Binnable for T {}
+impl<T: Binnable, const N: usize> Binnable for [T; N] {}
+
+/// One result that all items combine values into, such as `Reduce<f32, Sum>`.
+///
+/// The argument is an array with one element, which is overwritten. Float sums have the accuracy of
+/// pairwise summation over the items, and on one device the same bits on every run.
+#[doc(alias = "reduction")]
+pub struct Reduce<T, Op> {
+    /// The item's own total.
+    pub(super) total: *mut T,
+    pub(super) operator: PhantomData<Op>,
+}
+
+#[builtin]
+impl<T: Reducible + Element, Op: Operator> Reduce<T, Op> {
+    /// Makes `value` part of the result.
+    pub fn combine(&self, value: T) {
+        // SAFETY: the total outlives this handle, which cannot leave its item.
+        unsafe { *self.total = (*self.total).combine::<Op>(value) }
+    }
+}
+
+/// Bins that items combine values into, as in a histogram: `ReduceInto<u32, Sum>`.
+///
+/// The argument is an array with one axis, whose present values are combined into. Threads and
+/// groups fill bins of their own first, so the order of a float sum, and so its rounding, may vary.
+pub struct ReduceInto<T, Op> {
+    /// The thread's own bins.
+    pub(super) bins: *mut T,
+    pub(super) len: usize,
+    /// False for an item past the range.
+    pub(super) counts: bool,
+    pub(super) operator: PhantomData<Op>,
+}
+
+#[builtin]
+impl<T: Binnable, Op: Operator> ReduceInto<T, Op> {
+    /// Makes `value` part of the bin at `index`. A bad index is a fault.
+    pub fn combine(&self, index: impl IntoIndex<1>, value: T) {
+        if self.counts {
+            // SAFETY: the index is checked or vouched for, and no other thread has these bins.
+            let bin = unsafe { &mut *self.bins.offset(offset(index.to_index(), [self.len], [1], CHECKED)) };
+            *bin = bin.combine::<Op>(value);
+        }
+    }
+
+    /// The number of bins.
+    #[allow(clippy::len_without_is_empty)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+}
