@@ -17,6 +17,7 @@ mod promotion;
 mod queues;
 mod random;
 mod reductions;
+#[path = "../common/support.rs"]
 mod support;
 mod threads;
 mod user_functions;

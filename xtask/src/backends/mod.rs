@@ -21,7 +21,18 @@ use crate::{install, process};
 
 const UNIT: &[&str] = &["test", "--workspace", "--exclude", "strideq-tests", "--no-fail-fast"];
 const SUITE: &[&str] = &["test", "-p", "strideq-tests", "--no-fail-fast"];
-const NVRTC: &[&str] = &["test", "-p", "strideq-tests", "--test", "nvrtc"];
+const NVRTC: &[&str] = &[
+    "test",
+    "-p",
+    "strideq-tests",
+    "--test",
+    "nvrtc",
+    "--test",
+    "kernels",
+    "--test",
+    "language",
+    "--no-fail-fast",
+];
 const DEVICES: &[&str] = &["run", "-q", "-p", "strideq-cli", "--", "devices", "--json"];
 
 #[derive(clap::Args)]
@@ -51,7 +62,8 @@ pub fn run(args: &Args) -> ExitCode {
         row(&format!("opencl ({driver})"), &|| test_isolated(&mut on_device(SUITE, "opencl"), driver));
     }
     row("nvrtc (compile only)", &|| {
-        test_isolated(on_device(NVRTC, "cpu").env("STRIDEQ_NVRTC", nvrtc()?), Driver::None)
+        let mut command = on_device(NVRTC, "cpu");
+        test_isolated(command.env("STRIDEQ_NVRTC", nvrtc()?).env("STRIDEQ_TEST_NVRTC", "1"), Driver::None)
     });
 
     // NVRTC is no part of NVIDIA's driver, so a machine with a GPU may have none but ours.

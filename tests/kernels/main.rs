@@ -1,0 +1,8 @@
+//! Launching kernels: arguments, work-groups and faults, on the device that `STRIDEQ_DEVICE` picks.
+
+#[allow(dead_code)]
+#[path = "../common/launching.rs"]
+mod launching;
+#[allow(dead_code, unused_imports)]
+#[path = "../common/support.rs"]
+mod support;
