@@ -1,16 +1,18 @@
 //! Development commands of strideq, run as `cargo xtask`; `docs/testing.md` is their manual.
 //!
 //! [`driver`] says where each OpenCL driver is, [`install`] fetches them, and [`isolation`] hides all but
-//! one from a command. The subcommands, [`with`] and [`backends`], are built on those three.
+//! one from a command. The subcommands, [`with`], [`backends`] and [`bench`](mod@bench), are built on those three.
 //!
 //! This crate depends on no other crate of the workspace, so it runs even when they do not build.
 
 mod backends;
+mod bench;
 mod driver;
 mod install;
 mod isolation;
 mod oclgrind;
 mod process;
+mod rebuild;
 mod tools;
 mod with;
 
@@ -26,12 +28,16 @@ enum Task {
     TestAllBackends(backends::Args),
     /// Run a command with just one driver visible
     With(with::Args),
+    /// Run a benchmark
+    #[command(subcommand)]
+    Bench(bench::Benchmark),
 }
 
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::TestAllBackends(args) => Ok(backends::run(&args)),
         Task::With(args) => with::run(&args),
+        Task::Bench(benchmark) => bench::run(&benchmark),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
