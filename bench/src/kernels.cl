@@ -1,4 +1,5 @@
-// The same kernels by hand, for dense arrays and with no bounds checks beyond the range's own.
+// The same kernels by hand, for dense arrays and with no bounds checks, not even for the range,
+// which groups divide. (The two with barriers pad it, as ours do.)
 // Each takes its arrays, the result last, and one size.
 
 // strideq fuses no product with a sum unless it is asked to, so both sides do the same arithmetic.
@@ -8,8 +9,8 @@
 #define TILE 16
 
 __kernel void saxpy(__global const float *x, __global float *y, int n) {
-    int i = get_global_id(0);
-    if (i < n) y[i] += 0.5f * x[i];
+    size_t i = get_global_id(0);
+    y[i] += 0.5f * x[i];
 }
 
 float normal_cdf(float x) {
@@ -22,23 +23,20 @@ float normal_cdf(float x) {
 __kernel void black_scholes(__global const float *spot, __global const float *strike, __global const float *years,
                             __global float *call, int n) {
     const float rate = 0.02f, volatility = 0.3f;
-    int i = get_global_id(0);
-    if (i >= n) return;
+    size_t i = get_global_id(0);
     float spread = volatility * sqrt(years[i]);
     float d1 = (log(spot[i] / strike[i]) + (rate + 0.5f * volatility * volatility) * years[i]) / spread;
     call[i] = spot[i] * normal_cdf(d1) - strike[i] * exp(-rate * years[i]) * normal_cdf(d1 - spread);
 }
 
 __kernel void stencil(__global const float *grid, __global float *next, int n) {
-    int j = get_global_id(0), i = get_global_id(1);
-    if (i >= n || j >= n) return;
+    size_t j = get_global_id(0), i = get_global_id(1);
     __global const float *centre = grid + (i + 1) * (n + 2) + j + 1;
     next[i * n + j] = 0.2f * (centre[0] + centre[-(n + 2)] + centre[n + 2] + centre[-1] + centre[1]);
 }
 
 __kernel void mandelbrot(__global uint *steps, int n) {
     int column = get_global_id(0), row = get_global_id(1);
-    if (row >= n || column >= n) return;
     float scale = 2.5f / n, cx = column * scale - 2.0f, cy = row * scale - 1.25f, x = 0.0f, y = 0.0f;
     uint count = 0;
     while (count < 256 && x * x + y * y <= 4.0f) {
@@ -51,8 +49,7 @@ __kernel void mandelbrot(__global uint *steps, int n) {
 }
 
 __kernel void nbody(__global const float4 *bodies, __global float *pulls, int n) {
-    int i = get_global_id(0);
-    if (i >= n) return;
+    size_t i = get_global_id(0);
     float4 own = bodies[i];
     float x = 0.0f, y = 0.0f, z = 0.0f;
     for (int j = 0; j < n; j++) {

@@ -119,8 +119,7 @@ impl Job {
         let padding = 3usize.saturating_sub(plan.range.len());
         let range: Shape = std::iter::repeat_n(1, padding).chain(plan.range.iter().copied()).collect();
         let last_sides = signature.definition.group.unwrap_or_else(|| {
-            let has_total = signature.arrays.iter().any(|array| matches!(array.usage, Usage::Reduce(_)));
-            let most = if has_total { grain.min(LANES) } else { grain };
+            let most = if signature.has_total() { grain.min(LANES) } else { grain };
             // Whole vectors in every block but a row's last.
             let width = range[range.len() - 1].clamp(1, if most > 64 { most / 64 * 64 } else { most });
             [1, range[range.len() - 2].clamp(1, most / width), width]

@@ -9,7 +9,9 @@ use super::Usage;
 use super::plan::{Plan, access, is_dense};
 use crate::array::RawArray;
 use crate::expr::{has_serial_groups, reduce_rows, upload_words};
-use crate::kernel::lower::{Form, Variant, lower_kernel, signed_size, size_dtype};
+use crate::kernel::lower::{
+    ArrayFacts, COORDINATES, Claim, Form, GroupShape, Variant, lower_kernel, signed_size, size_dtype,
+};
 use crate::kernel::native::{SUB_GROUP, product};
 use crate::{Device, Event, Queue, Result, UsmKind};
 
@@ -26,7 +28,7 @@ const MAX_GROUP_DEPTH: usize = 64;
 /// The number of items that fills a large GPU. Past it, the items of a reducing kernel take several points.
 const BUSY_ITEMS: usize = 1 << 18;
 
-/// The most points that such an item takes, which bounds its rounding errors.
+/// The most points that an item with a `Reduce` takes, which bounds its rounding errors.
 const MAX_SHARE: usize = 1 << 14;
 
 /// The most bytes of a group's own bins.
@@ -69,8 +71,7 @@ fn fit(size: usize, extents: [usize; 3]) -> [usize; 3] {
     [across, down, extents[2].clamp(1, (size / across / down).min(MAX_GROUP_DEPTH)).next_power_of_two()]
 }
 
-/// The scalars that a group's own bins need room for, for each array.
-fn local_bins(plan: &Plan, target: Target) -> Vec<usize> {
+fn array_facts(plan: &Plan, target: Target) -> Vec<ArrayFacts> {
     let signature = &plan.signature;
     // Half is left for the scratch space of group operations.
     let mut room =
@@ -85,9 +86,28 @@ fn local_bins(plan: &Plan, target: Target) -> Vec<usize> {
         let fits =
             matches!(parameter.usage, Usage::ReduceInto(_)) && bytes <= room && array.layout.size() <= most;
         room -= if fits { bytes } else { 0 };
-        if fits { scalars } else { 0 }
+        ArrayFacts { dense: is_dense(&array.layout), local_bins: if fits { scalars } else { 0 } }
     });
     each.collect()
+}
+
+/// The kernel's claims that hold for these arrays in every item.
+fn proven(plan: &Plan) -> Vec<Claim> {
+    let signature = &plan.signature;
+    // Only own elements tell `compile` the range, and it must arrive at the launch's version.
+    let knows_range = signature.arrays.iter().any(|array| matches!(array.usage, Usage::Own { .. }));
+    let (mut last, sides) = ([0; COORDINATES], signature.definition.group.unwrap_or([1; 3]));
+    for (axis, extent) in plan.range.iter().enumerate().take(signature.rank.unwrap_or(0)) {
+        let side = sides[3 - plan.range.len() + axis];
+        (last[axis], last[3 + axis]) =
+            (extent.next_multiple_of(side).saturating_sub(1), extent.saturating_sub(1) / side);
+    }
+    let holds = |Claim { array, axis, reach }: &Claim| {
+        let size = plan.arrays[*array].layout.shape.iter().nth_back(*axis);
+        (knows_range || !reach.depends_on_position())
+            && size.is_some_and(|size| reach.at(last) < *size as u64)
+    };
+    signature.claims.iter().copied().filter(holds).collect()
 }
 
 impl Stage {
@@ -101,10 +121,9 @@ impl Stage {
         };
         let fits = |grid: &Grid| grid.groups[1].max(grid.groups[2]) <= MAX_OUTER_GROUPS;
         let at_most = |size: usize| 1 << size.min(target.max_group_size).max(1).ilog2();
-        let local_bins = local_bins(plan, target);
-        let has_local_bins = local_bins.iter().any(|room| *room > 0);
-        let reduces =
-            has_local_bins || signature.arrays.iter().any(|array| matches!(array.usage, Usage::Reduce(_)));
+        let arrays = array_facts(plan, target);
+        let has_local_bins = arrays.iter().any(|facts| facts.local_bins > 0);
+        let reduces = has_local_bins || signature.has_total();
         let plain = cover(fit(
             at_most(if target.serial_groups && !signature.facts.has_loops { SERIAL_GROUP } else { GROUP }),
             extents,
@@ -117,15 +136,16 @@ impl Stage {
                     (!fits(&grid), signature.facts.uses_sub_groups || depth > MAX_GROUP_DEPTH);
                 grid.groups = if folded { [product(grid.groups), 1, 1] } else { grid.groups };
                 grid.group_size = if flat { [product(sides), 1, 1] } else { grid.group_size };
-                (Form::Groups { sides, folded, flat }, grid, None)
+                (Form::Groups(GroupShape { sides, folded, flat }), grid, None)
             }
             None if rank <= 3 && !reduces && fits(&plain) => (Form::Grid, plain, None),
             None => {
                 // One item that has the bins to itself needs no atomics, which are slow on a CPU.
                 let size = if has_local_bins && target.serial_groups { 1 } else { at_most(GROUP) };
                 let busy = if target.serial_groups { 256 * size } else { BUSY_ITEMS };
-                let least = if has_local_bins { (16 * GROUP / size).min(MAX_SHARE) } else { 1 };
-                let share = if reduces { plan.size().div_ceil(busy).clamp(least, MAX_SHARE) } else { 1 };
+                let least = if has_local_bins { 16 * GROUP / size } else { 1 };
+                let most = if signature.has_total() { MAX_SHARE } else { usize::MAX };
+                let share = if reduces { plan.size().div_ceil(busy).clamp(least, most) } else { 1 };
                 (
                     Form::Linear(size),
                     Grid { groups: [plan.size().div_ceil(size * share), 1, 1], group_size: [size, 1, 1] },
@@ -142,8 +162,8 @@ impl Stage {
         let variant = Variant {
             form,
             rank,
-            dense: plan.arrays.iter().map(|array| is_dense(&array.layout)).collect(),
-            local_bins,
+            arrays,
+            proven: proven(plan),
             sub_group_size: target.sub_group_size.unwrap_or(SUB_GROUP),
             native_sub_groups: target.sub_group_size.is_some(),
             has_table: words * size_of::<u64>() + REPORT_PARAM_BYTES > target.max_param_bytes,
@@ -187,7 +207,7 @@ pub fn source(plan: &Plan, dialect: Dialect) -> Result<String> {
         local_memory_bytes: 48 << 10,
         sub_group_size,
     };
-    Ok(lower_kernel(&plan.signature, &Stage::new(plan, target).variant)?.0.source(dialect))
+    Ok(lower_kernel(&plan.signature, &Stage::new(plan, target).variant)?.kernel.source(dialect))
 }
 
 pub fn compile(queue: &Queue, plan: &Plan) -> Result<(Stage, CompiledKernel)> {
@@ -204,7 +224,7 @@ pub fn compile(queue: &Queue, plan: &Plan) -> Result<(Stage, CompiledKernel)> {
         let stage = Stage::new(plan, target);
         let key = (signature.definition.id, stage.variant.clone());
         let kernel =
-            CompiledKernel::get(device, &key, |(_, variant)| Ok(lower_kernel(signature, variant)?.0))
+            CompiledKernel::get(device, &key, |(_, variant)| Ok(lower_kernel(signature, variant)?.kernel))
                 .map_err(|error| plan.blame(error))?;
         // A kernel that needs many registers may run only in smaller groups than the device's largest.
         target.max_group_size = kernel.max_group_size().max(1);

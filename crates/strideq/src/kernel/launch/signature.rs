@@ -12,7 +12,9 @@ use strideq_runtime::internal::Type;
 use super::Definition;
 use crate::Result;
 use crate::kernel::describe::{Description, Known, Role};
-use crate::kernel::lower::{Facts, Form, Variant, lower_kernel, name_of};
+use crate::kernel::lower::{
+    ArrayFacts, Claim, Facts, Form, GroupShape, Lowered, Variant, lower_kernel, name_of,
+};
 use crate::kernel::native::SUB_GROUP;
 
 /// The most bytes of arrays that an item may have, which is what CUDA gives a thread.
@@ -80,6 +82,7 @@ pub struct Signature {
     pub arrays: Vec<ArrayParameter>,
     pub scalars: Vec<DType>,
     pub facts: Facts,
+    pub claims: Vec<Claim>,
 }
 
 impl Signature {
@@ -103,6 +106,7 @@ impl Signature {
             arrays: Vec::new(),
             scalars: Vec::new(),
             facts: Facts::default(),
+            claims: Vec::new(),
         };
         for site in &description.sites {
             let Known::Parameter(name, role, ty) = &site.0 else { break };
@@ -114,21 +118,20 @@ impl Signature {
                 Role::ReduceInto(reduction) => signature.add_array(name, Usage::ReduceInto(reduction), ty),
             }
         }
-        let arrays = signature.arrays.len();
+
         let variant = Variant {
-            form: definition.group.map_or(Form::Linear(1), |sides| Form::Groups {
-                sides,
-                folded: false,
-                flat: false,
+            form: definition.group.map_or(Form::Linear(1), |sides| {
+                Form::Groups(GroupShape { sides, folded: false, flat: false })
             }),
             rank: signature.rank.unwrap_or(1),
-            dense: vec![false; arrays],
-            local_bins: vec![0; arrays],
+            arrays: vec![ArrayFacts::default(); signature.arrays.len()],
+            proven: Vec::new(),
             sub_group_size: SUB_GROUP,
             native_sub_groups: false,
             has_table: false,
         };
-        signature.facts = lower_kernel(&signature, &variant)?.1;
+        Lowered { facts: signature.facts, claims: signature.claims, .. } =
+            lower_kernel(&signature, &variant)?;
         let (context, bytes) = (signature.context(), signature.facts.private_bytes);
         ensure!(
             bytes <= MAX_PRIVATE_BYTES,
@@ -158,6 +161,11 @@ impl Signature {
             element: element.clone(),
             scalars_before: self.scalars.len(),
         });
+    }
+
+    /// Whether it takes a `Reduce`.
+    pub fn has_total(&self) -> bool {
+        self.arrays.iter().any(|array| matches!(array.usage, Usage::Reduce(_)))
     }
 
     pub fn describe(&self) -> Description {

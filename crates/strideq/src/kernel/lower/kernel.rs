@@ -11,7 +11,7 @@ use super::collectives::Team;
 use super::memory::{Bins, Position, Reducer, Window, row_major};
 use super::object::{Len, Object};
 use super::scalars::{signed_size, size_dtype};
-use super::{Facts, Flow, Lowering, Stop};
+use super::{Claim, Facts, Flow, Lowering, Stop};
 use crate::Result;
 use crate::kernel::describe::{Known, Role};
 use crate::kernel::launch::{Signature, Usage};
@@ -28,13 +28,16 @@ pub enum Form {
     /// Points in row-major order, several to an item, in groups of this size.
     Linear(usize),
     /// The user's work-groups.
-    Groups {
-        sides: [usize; 3],
-        /// Whether the groups are numbered along axis 0 alone, the only one that CUDA lets pass 65,535.
-        folded: bool,
-        /// Whether the items of a group are, which makes sub-groups consecutive items.
-        flat: bool,
-    },
+    Groups(GroupShape),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct GroupShape {
+    pub sides: [usize; 3],
+    /// Whether the groups are numbered along axis 0 alone, the only one that CUDA lets pass 65,535.
+    pub folded: bool,
+    /// Whether the items of a group are, which makes sub-groups consecutive items.
+    pub flat: bool,
 }
 
 /// Everything that a kernel's source depends on besides its body.
@@ -45,14 +48,22 @@ pub enum Form {
 pub struct Variant {
     pub form: Form,
     pub rank: usize,
-    /// For each array, whether its last stride is 1.
-    pub dense: Vec<bool>,
-    /// For each array that is a `ReduceInto`, the scalars that a group's own bins have room for, or 0.
-    pub local_bins: Vec<usize>,
+    pub arrays: Vec<ArrayFacts>,
+    /// The checks that the host has made.
+    pub proven: Vec<Claim>,
     pub sub_group_size: usize,
     pub native_sub_groups: bool,
     /// Whether the words are too many for the argument list, and come as `u64`s in a last buffer.
     pub has_table: bool,
+}
+
+/// What a kernel's source takes for granted about one array.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ArrayFacts {
+    /// Its last stride is 1.
+    pub dense: bool,
+    /// For a `ReduceInto`, the scalars that a group's own bins have room for, or 0.
+    pub local_bins: usize,
 }
 
 /// An array's buffer and where its elements are in that.
@@ -81,29 +92,44 @@ enum Bound {
 struct Arguments {
     range: Vec<Value>,
     share: Option<Value>,
+
     parameters: Vec<Bound>,
     totals: Vec<Total>,
     reducers: Vec<Rc<Reducer>>,
 }
 
-/// The kernel, and what lowering it found out. The signature has the facts of an earlier lowering.
-pub fn lower_kernel(signature: &Signature, variant: &Variant) -> Result<(ValidKernel, Facts)> {
+/// A kernel, and what lowering it found out.
+pub struct Lowered {
+    pub kernel: ValidKernel,
+    pub facts: Facts,
+    /// The checks that the host could make in its place.
+    pub claims: Vec<Claim>,
+}
+
+pub fn lower_kernel(signature: &Signature, variant: &Variant) -> Result<Lowered> {
+    let first = lower_with(signature, variant, Facts::default())?;
+    // A group's barriers depend on whether anything in it can fault, earlier or later.
+    let is_final = !(first.facts.may_fault && matches!(variant.form, Form::Groups(_)));
+    if is_final { Ok(first) } else { lower_with(signature, variant, first.facts) }
+}
+
+fn lower_with(signature: &Signature, variant: &Variant, earlier: Facts) -> Result<Lowered> {
     let k = Builder::new(&signature.name);
     let mut lowering = Lowering::new(&k, &signature.context(), signature.describe());
+    lowering.proofs.proven.clone_from(&variant.proven);
+    let fences_global =
+        signature.arrays.iter().any(|array| matches!(array.usage, Usage::View { writable: true, .. }));
     let outcome = lowering.arguments(signature, variant).and_then(|arguments| match variant.form {
         Form::Grid => lowering.grid(variant, &arguments),
         Form::Linear(size) => lowering.linear(variant, &arguments, size),
-        Form::Groups { sides, folded, flat } => {
-            lowering.groups(signature, variant, &arguments, sides, folded, flat)
-        }
+        Form::Groups(shape) => lowering.groups(variant, &arguments, shape, earlier, fences_global),
     });
     if let Err(Stop::Refused(error)) = outcome {
         return Err(error);
     }
-    let facts = lowering.facts;
+    let (facts, claims) = (lowering.facts, lowering.proofs.wanted);
     let kernel = k.finish().map_err(ill_formed)?;
-    let private_bytes = kernel.private_bytes();
-    Ok((kernel, Facts { private_bytes, ..facts }))
+    Ok(Lowered { facts: Facts { private_bytes: kernel.private_bytes(), ..facts }, kernel, claims })
 }
 
 impl Lowering<'_> {
@@ -123,24 +149,27 @@ impl Lowering<'_> {
         let range: Vec<Value> = (0..variant.rank).map(|_| word(size_dtype())).collect();
         let share = matches!(variant.form, Form::Linear(_)).then(|| word(DType::I64));
         let mut geometries = Vec::new();
-        for ((array, buffer), dense) in signature.arrays.iter().zip(buffers).zip(&variant.dense) {
+        for ((array, buffer), facts) in signature.arrays.iter().zip(buffers).zip(&variant.arrays) {
             let (sizes, strides) = array.usage.geometry(variant.rank);
-            let (offset, sizes) = (word(DType::I64), (0..sizes).map(|_| word(size_dtype())).collect());
+            let offset = word(DType::I64);
+            let sizes: Vec<Value> = (0..sizes).map(|_| word(size_dtype())).collect();
+            self.proofs
+                .sizes
+                .extend(sizes.iter().rev().enumerate().map(|(axis, size)| (*size, (geometries.len(), axis))));
             let mut strides: Vec<Value> = (0..strides).map(|_| word(signed_size())).collect();
             strides
                 .last_mut()
-                .filter(|_| *dense)
+                .filter(|_| facts.dense)
                 .into_iter()
                 .for_each(|last| *last = self.constant(Constant::from_int(signed_size(), 1)));
             geometries.push(Geometry { buffer, offset, sizes, strides });
         }
 
-        let mut arrays = signature.arrays.iter().zip(geometries).zip(&variant.local_bins).map(
-            |((array, geometry), local_bins)| {
+        let mut arrays =
+            signature.arrays.iter().zip(geometries).zip(&variant.arrays).map(|((array, geometry), facts)| {
                 let element = Object::in_structs(&array.element, &|dtype| k.retyped(geometry.buffer, dtype));
-                (array, element, geometry, *local_bins)
-            },
-        );
+                (array, element, geometry, facts.local_bins)
+            });
         let mut next_array =
             || arrays.next().unwrap_or_else(|| unreachable!("the signature lists every array"));
         let mut arguments =
@@ -236,7 +265,7 @@ impl Lowering<'_> {
     fn linear(&mut self, variant: &Variant, arguments: &Arguments, size: usize) -> Flow<()> {
         let (k, share) = (self.k, arguments.share.unwrap_or_else(|| self.k.constant(1i64)));
         k.require_group_size([size, 1, 1]);
-        let mut team = Team::plain(size, k.id(Id::Local, 0));
+        let mut team = Team::plain(size, if size == 1 { k.constant(0i64) } else { k.id(Id::Local, 0) });
         if self.clear_bins(&team, arguments) {
             k.barrier();
         }
@@ -258,12 +287,12 @@ impl Lowering<'_> {
         };
         let sums: Vec<Vec<Variable>> = arguments.totals.iter().map(identities).collect();
 
-        let (run, mut outcome) = (k.constant(RUN as i64), Ok(()));
+        let (run, mut outcome) = (if sums.is_empty() { share } else { k.constant(RUN as i64) }, Ok(()));
         k.for_range(zero, turns, run, |start| {
             let end = k.add(start, run);
             k.for_range(start, k.select(k.lt(turns, end), turns, end), one, |turn| {
                 let point = k.add(k.add(first, k.mul(turn, size)), team.index);
-                let exists = if team.size == 1 { k.constant(true) } else { k.lt(point, total) };
+                let exists = if team.size == 1 { self.constant(true) } else { k.lt(point, total) };
                 let id = self.unravel(k.cast(point, size_dtype()), &arguments.range);
                 let position = self.alone_at(variant, arguments, id);
                 outcome = self.when(exists, |this| this.item(arguments, position));
@@ -282,13 +311,13 @@ impl Lowering<'_> {
 
     fn groups(
         &mut self,
-        signature: &Signature,
         variant: &Variant,
         arguments: &Arguments,
-        all_sides: [usize; 3],
-        folded: bool,
-        flat: bool,
+        shape: GroupShape,
+        earlier: Facts,
+        fences_global: bool,
     ) -> Flow<()> {
+        let GroupShape { sides: all_sides, folded, flat } = shape;
         let (k, rank, size) = (self.k, variant.rank, product(all_sides));
         k.require_group_size(if flat { [size, 1, 1] } else { [all_sides[2], all_sides[1], all_sides[0]] });
         let extents = all_sides[3 - rank..].to_vec();
@@ -323,16 +352,8 @@ impl Lowering<'_> {
         let group_linear = k.cast(row_major(k, &group, &counts), DType::I64);
 
         let shuffles = variant.native_sub_groups && size.is_multiple_of(variant.sub_group_size);
-        let fences_global =
-            signature.arrays.iter().any(|array| matches!(array.usage, Usage::View { writable: true, .. }));
-        let team = Team::of_group(
-            k,
-            size,
-            k.cast(local_linear, DType::I64),
-            signature.facts,
-            shuffles,
-            fences_global,
-        );
+        let team =
+            Team::of_group(k, size, k.cast(local_linear, DType::I64), earlier, shuffles, fences_global);
         if self.clear_bins(&team, arguments) | self.local_memory(&team)? | team.has_alarm() {
             k.barrier();
         }
@@ -458,13 +479,18 @@ impl Lowering<'_> {
                     let offset = self.advanced(geometry.offset, &position.id, &geometry.strides);
                     match (geometry.sizes.first(), self.step(element, 0, Some(offset))) {
                         (Some(&len), _) => {
-                            let len = k.select(in_range, len, k.number(len, 0.0));
+                            let len =
+                                if is_certain { len } else { k.select(in_range, len, k.number(len, 0.0)) };
                             let stride = geometry.strides[geometry.strides.len() - 1];
                             Object::Array(Rc::new(self.shifted(element, offset)), Len::Row(len, stride))
                         }
                         (None, place) if is_certain && !writable => place,
                         (None, place) => {
-                            let held = self.zeroed(&place)?;
+                            let held = if is_certain {
+                                self.allocate(&place, &[], false)?
+                            } else {
+                                self.zeroed(&place)?
+                            };
                             self.when(in_range, |this| this.assign(&held, &place))?;
                             written.extend(writable.then(|| (place, held.clone())));
                             held
@@ -477,6 +503,7 @@ impl Lowering<'_> {
                 self.frame.variables[*variable] = Some(object);
             }
         }
+        self.proofs.note_position(&position.id, &position.group);
         self.position = Some(position);
         self.assigned.clear();
         let (code, _) = self.scope(|this| {

@@ -152,7 +152,7 @@ impl Lowering<'_> {
             }
             "get" | "get_or" => {
                 let (inside, place) = (
-                    self.is_inside(&index, &sizes).unwrap_or_else(|| k.constant(true)),
+                    self.is_inside(&index, &sizes).unwrap_or_else(|| self.constant(true)),
                     self.index(view, &index, false)?,
                 );
                 let result = match arguments.get(1) {

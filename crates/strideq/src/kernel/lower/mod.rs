@@ -14,6 +14,7 @@ mod kernel;
 mod memory;
 mod object;
 mod pattern;
+mod reach;
 mod scalars;
 mod sequence;
 mod storage;
@@ -23,9 +24,11 @@ use std::sync::Arc;
 
 use collectives::Team;
 use control::{Exit, Target};
-pub(super) use kernel::{Form, Variant, lower_kernel};
+pub(super) use kernel::{ArrayFacts, Form, GroupShape, Lowered, Variant, lower_kernel};
 use memory::Position;
 use object::Object;
+use reach::Proofs;
+pub(super) use reach::{COORDINATES, Claim};
 use rustc_hash::FxHashSet;
 use scalars::Ranges;
 pub(super) use scalars::{signed_size, size_dtype};
@@ -91,6 +94,7 @@ struct Lowering<'a> {
     line: Line,
     depth: usize,
     ranges: Ranges,
+    proofs: Proofs,
     facts: Facts,
     /// What an item leaves when it faults.
     abandon: Label,
@@ -160,6 +164,7 @@ impl<'a> Lowering<'a> {
             frame,
             depth: 0,
             ranges: Ranges::default(),
+            proofs: Proofs::default(),
             facts: Facts::default(),
             abandon: k.label(),
             position: None,
@@ -199,9 +204,10 @@ impl<'a> Lowering<'a> {
 
     /// Runs what `build` emits if `condition` holds.
     fn when(&mut self, condition: Value, build: impl FnOnce(&mut Self) -> Flow<()>) -> Flow<()> {
-        if self.truth(condition) != Some(false) {
-            let (body, _) = self.scope(build)?;
-            self.k.branch(condition, body, Body::default());
+        match self.truth(condition) {
+            Some(false) => {}
+            Some(true) => build(self)?,
+            None => self.k.branch(condition, self.scope(build)?.0, Body::default()),
         }
         Ok(())
     }

@@ -82,12 +82,14 @@ impl Lowering<'_> {
     }
 
     /// Whether each of `index` is below its size, unless that is certain.
-    pub(super) fn is_inside(&self, index: &[Value], sizes: &[Value]) -> Option<Value> {
-        let is_certain = |index, size| {
+    pub(super) fn is_inside(&mut self, index: &[Value], sizes: &[Value]) -> Option<Value> {
+        let k = self.k;
+        let mut is_certain = |index, size| {
             self.greatest(index).zip(self.known(size)).is_some_and(|(greatest, size)| greatest < size.bits())
+                || self.is_proven(index, size)
         };
         let open = index.iter().zip(sizes).filter(|(index, size)| !is_certain(**index, **size));
-        open.map(|(index, size)| self.k.lt(*index, *size)).reduce(|a, b| self.k.and(a, b))
+        open.map(|(index, size)| k.lt(*index, *size)).reduce(|a, b| k.and(a, b))
     }
 
     /// `index * stride` as an `i64`.
@@ -126,7 +128,7 @@ impl Lowering<'_> {
         if let Some(fused) = self.fuse(operator, a, b) {
             return Ok(fused);
         }
-        Ok(match operator {
+        let result = match operator {
             Operator::Add => self.at_most(k.add(a, b), both(u64::checked_add)),
             Operator::Sub => {
                 let least_a =
@@ -167,7 +169,9 @@ impl Lowering<'_> {
             Operator::Gt => k.gt(a, b),
             Operator::Ge => k.ge(a, b),
             Operator::Neg | Operator::Not => self.unary(operator, a),
-        })
+        };
+        self.note_reach(result, operator, a, b);
+        Ok(result)
     }
 
     /// Sizes and divisors are often written as arithmetic on constants.

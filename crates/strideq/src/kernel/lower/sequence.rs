@@ -131,6 +131,7 @@ impl Lowering<'_> {
         let head = |this: &mut Self, exit| {
             let position = k.read(counter);
             k.when(k.ge(position, end), || k.leave(exit));
+            this.proofs.compared.insert((position, end));
             let element = match &walk {
                 Some(walk) => this.at(walk, position)?,
                 None => this.at_most(position, greatest).into(),

@@ -75,7 +75,12 @@ pub(super) fn offset<const N: usize>(
     while axis < N {
         // A test for each axis lets the compiler move those of the outer axes out of a loop.
         if checked && index[axis] >= sizes[axis] {
-            out_of_bounds(index, sizes);
+            // Passing the two arrays themselves would have the loop store them to memory at every turn.
+            let (mut axes, mut axis) = ([[0; 2]; N], 0);
+            while axis < N {
+                (axes[axis], axis) = ([index[axis], sizes[axis]], axis + 1);
+            }
+            out_of_bounds(&axes);
         }
         offset = offset.wrapping_add((index[axis] as isize).wrapping_mul(strides[axis]));
         axis += 1;

@@ -152,8 +152,11 @@ impl<T: Binnable, Op: Operator> ReduceInto<T, Op> {
     /// Makes `value` part of the bin at `index`. A bad index is a fault.
     pub fn combine(&self, index: impl IntoIndex<1>, value: T) {
         if self.counts {
+            // For an index that was a byte, this leaves one test outside of the loop and none in it.
+            let [index] = index.to_index();
+            let checked = CHECKED && !(self.len > 255 && index <= 255);
             // SAFETY: the index is checked or vouched for, and no other thread has these bins.
-            let bin = unsafe { &mut *self.bins.offset(offset(index.to_index(), [self.len], [1], CHECKED)) };
+            let bin = unsafe { &mut *self.bins.offset(offset([index], [self.len], [1], checked)) };
             *bin = bin.combine::<Op>(value);
         }
     }

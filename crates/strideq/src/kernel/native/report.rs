@@ -21,11 +21,13 @@ pub(super) fn raise(text: &str) -> ! {
     resume_unwind(Box::new(KernelFault(text)))
 }
 
+/// Each axis has its index and its size.
 #[cold]
 #[inline(never)]
 #[track_caller]
-pub(super) fn out_of_bounds<const N: usize>(index: [usize; N], sizes: [usize; N]) -> ! {
-    raise(&faults::out_of_bounds(&index.iter().chain(&sizes).map(|word| *word as u64).collect::<Vec<_>>()))
+pub(super) fn out_of_bounds(axes: &[[usize; 2]]) -> ! {
+    let words = [0, 1].into_iter().flat_map(|part| axes.iter().map(move |axis| axis[part] as u64));
+    raise(&faults::out_of_bounds(&words.collect::<Vec<_>>()))
 }
 
 #[cold]
