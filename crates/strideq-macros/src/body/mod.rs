@@ -138,7 +138,8 @@ impl Translator {
                 #(use #imports as #aliases;)*
                 #(#declarations)*
                 if DESCRIBE {
-                    __input.describe(#bytes, #file, [#(#sites),*]);
+                    let __description = __input.describe(#bytes, #file);
+                    #(__description.add(#sites);)*
                     return ::core::option::Option::None;
                 }
                 #[allow(unreachable_code, clippy::diverging_sub_expression)]

@@ -36,13 +36,20 @@ impl From<DType> for ElementSize {
 ///
 /// Kernels rely on these invariants: the layout lies within the allocation, which is aligned for
 /// the element and belongs to the queue's device, and a writable array's elements are distinct.
-#[derive(Clone)]
 pub(crate) struct RawArray {
     pub allocation: Allocation,
     pub layout: Layout,
     pub queue: Queue,
     pub element: ElementSize,
     pub writable: bool,
+}
+
+/// A derived one would be inlined, and so compiled again in each user's crate.
+impl Clone for RawArray {
+    #[inline(never)]
+    fn clone(&self) -> Self {
+        self.with_layout(self.layout.clone())
+    }
 }
 
 impl RawArray {

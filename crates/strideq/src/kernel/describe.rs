@@ -59,7 +59,7 @@ pub enum Input<'a, Arguments> {
     Describe(&'a mut Description),
 }
 
-impl<Arguments> Input<'_, Arguments> {
+impl<'a, Arguments> Input<'a, Arguments> {
     /// The arguments of a body that is to run.
     #[inline(always)]
     pub fn arguments(self) -> Arguments {
@@ -67,10 +67,20 @@ impl<Arguments> Input<'_, Arguments> {
         arguments
     }
 
-    /// Answers a request for a description.
-    pub fn describe<const N: usize>(self, tree: &'static [u8], file: &'static str, sites: [Site; N]) {
+    /// Starts the answer to a request for a description.
+    #[inline(never)]
+    pub fn describe(self, tree: &'static [u8], file: &'static str) -> &'a mut Description {
         let Self::Describe(description) = self else { wrong_mode() };
-        *description = Description { tree, file, sites: sites.into() };
+        (description.tree, description.file) = (tree, file);
+        description
+    }
+}
+
+impl Description {
+    /// Adds the next site. Like all that describes, it is not inlined, which would slow users' builds.
+    #[inline(never)]
+    pub fn add(&mut self, site: Site) {
+        self.sites.push(site);
     }
 }
 
@@ -80,6 +90,7 @@ fn wrong_mode() -> ! {
 }
 
 /// The description that `body` gives.
+#[inline(never)]
 pub fn description<A, R>(body: impl FnOnce(Input<'_, A>) -> Option<R>) -> Description {
     let mut description = Description::default();
     body(Input::Describe(&mut description));
@@ -210,11 +221,13 @@ impl PlainFunction {
 }
 
 /// The site of a call.
+#[inline(never)]
 pub fn callee<C: Callee>(_: Probe<C>) -> Site {
     C::site()
 }
 
 /// The site of a literal or a constant.
+#[inline(never)]
 pub fn constant<T: Value>(value: T) -> Site {
     let mut words = Vec::new();
     value.encode(&mut words);
@@ -222,31 +235,37 @@ pub fn constant<T: Value>(value: T) -> Site {
 }
 
 /// The site of a cast.
+#[inline(never)]
 pub fn cast_to<T: Value>() -> Site {
     Intrinsic::<T>::site()
 }
 
 /// The site of a group operation's operator.
+#[inline(never)]
 pub fn reduction<Op: Operator>(_: Op) -> Site {
     Site(Known::Reduction(Op::REDUCTION))
 }
 
 /// The site of a declaration of local memory.
+#[inline(never)]
 pub fn local_memory<T: Element, const N: usize>(shape: LocalShape<T, N>) -> Site {
     Site(Known::Local(T::ty(), shape.sizes.into()))
 }
 
 /// The site of a kernel's `Item`.
+#[inline(never)]
 pub fn item_parameter<I: Rank>() -> Site {
     Site(Known::Parameter("item", Role::Item(I::RANK), <()>::ty()))
 }
 
 /// The site of a parameter that is the same for all items.
+#[inline(never)]
 pub fn value_parameter<T: Value>(name: &'static str) -> Site {
     Site(Known::Parameter(name, Role::Value, T::ty()))
 }
 
 /// The site of a parameter that each item has its own value of.
+#[inline(never)]
 pub fn per_item_parameter<P: PerItem>(name: &'static str) -> Site {
     Site(Known::Parameter(name, P::ROLE, P::Element::ty()))
 }

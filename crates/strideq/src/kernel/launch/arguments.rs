@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use smallvec::SmallVec;
+
 
 use super::{Definition, Kernel, Launch};
 use crate::array::RawArray;
@@ -13,26 +13,30 @@ use crate::{Reduce, ReduceInto, Strided, Value, View, ViewMut};
 #[derive(Clone, Default)]
 pub struct Arguments {
     pub(super) scalars: Vec<u64>,
-    pub(super) arrays: SmallVec<[RawArray; 4]>,
+    pub(super) arrays: Vec<RawArray>,
 }
 
 impl Arguments {
     /// None yet.
-    pub fn new() -> Self {
-        Self::default()
+    #[inline(never)]
+pub fn new() -> Self {
+        Self { scalars: Vec::new(), arrays: Vec::with_capacity(4) }
     }
 
     /// Adds the argument of a parameter of type `P`.
-    pub fn add<P>(&mut self, argument: impl Argument<P>) {
+    #[inline(never)]
+pub fn add<P>(&mut self, argument: impl Argument<P>) {
         argument.add_to(self);
     }
 
     /// Adds the argument of a parameter that is a reference.
-    pub fn array<T>(&mut self, array: &impl Strided<T>) {
+    #[inline(never)]
+pub fn array<T>(&mut self, array: &impl Strided<T>) {
         self.push(array.to_array().raw);
     }
 
-    fn push(&mut self, array: RawArray) {
+    #[inline(never)]
+fn push(&mut self, array: RawArray) {
         self.arrays.push(array);
     }
 

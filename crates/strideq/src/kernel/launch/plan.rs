@@ -18,7 +18,7 @@ pub struct Plan {
     pub signature: Arc<Signature>,
     /// For a kernel without an `Item`, it and the own arrays have their axes sorted and merged.
     pub range: Shape,
-    pub arrays: SmallVec<[RawArray; 4]>,
+    pub arrays: Vec<RawArray>,
     pub scalars: Vec<u64>,
 }
 
