@@ -17,7 +17,7 @@ pub use inverse_trig::{Acos, Asin, Atan, Atan2};
 pub use log::{Log, Log1p, Log2, Log10};
 pub use log_add_exp::LogAddExp;
 pub use power::{Cbrt, Hypot, Pow};
-pub use trig::{Cos, Sin, Tan};
+pub use trig::{Cos, Sin, SinglePassCos, SinglePassSin, Tan};
 
 /// A function of `N` floats, within 4 ULP over its whole domain.
 ///

@@ -2,6 +2,7 @@
 
 use std::f64::consts::{FRAC_1_PI, FRAC_2_PI, PI};
 
+use super::Function;
 use super::float::{Float, function, select};
 
 function! {
@@ -26,6 +27,78 @@ function! {
     vector: tan(x),
     needs_scalar: is_huge(x),
     scalar: libm::tanf(x), libm::tan(x),
+}
+
+/// [`Sin`] for a loop that has no second pass for hard arguments. It is slower, but for `f32` none is hard.
+#[derive(Clone, Copy, Debug)]
+pub struct SinglePassSin;
+
+/// The same for [`Cos`].
+#[derive(Clone, Copy, Debug)]
+pub struct SinglePassCos;
+
+macro_rules! single_pass {
+    ($name:ident, $plain:ident, |$x:ident| $single:expr) => {
+        impl Function<f32, 1> for $name {
+            #[inline(always)]
+            fn vector([$x]: [f32; 1]) -> f32 {
+                $single
+            }
+
+            fn scalar(args: [f32; 1]) -> f32 {
+                $plain::scalar(args)
+            }
+        }
+
+        impl Function<f64, 1> for $name {
+            #[inline(always)]
+            fn vector(args: [f64; 1]) -> f64 {
+                $plain::vector(args)
+            }
+
+            #[inline(always)]
+            fn needs_scalar(args: [f64; 1]) -> bool {
+                $plain::needs_scalar(args)
+            }
+
+            fn scalar(args: [f64; 1]) -> f64 {
+                $plain::scalar(args)
+            }
+        }
+    };
+}
+
+single_pass!(SinglePassSin, Sin, |x| shifted_sine(x.abs(), 0.0).flip_sign(x.bits()));
+single_pass!(SinglePassCos, Cos, |x| shifted_sine(x.abs(), 0.5));
+
+/// Entry `n` is `1 / pi` modulo `2^(1 - 16 n)`, as a sum. What it drops from `1 / pi` is a whole number
+/// of turns for any multiple of `2^(16 n)`, which an `f32` of at least `2^(23 + 16 n)` is.
+const TAILS_OF_INVERSE_PI: [[f64; 2]; 7] = [
+    [FRAC_1_PI, -1.9678676675182486e-17],
+    [1.1546340040671538e-05, -4.072445705814768e-22],
+    [2.684218761428701e-10, -1.3215263964366365e-26],
+    [1.46854777018591e-16, 5.090832193749855e-33],
+    [5.3802864053693746e-20, -8.450967239003765e-37],
+    [1.3826520197188679e-24, -2.6488254541402194e-41],
+    [1.2355694379560215e-29, 4.903297298232168e-46],
+];
+
+/// `sin(a + shift pi)` for every `a` that is not negative.
+#[inline(always)]
+fn shifted_sine(a: f32, shift: f64) -> f32 {
+    // Blends, since a load by index would keep the caller's loop from vectorising.
+    let [mut high, mut low] = TAILS_OF_INVERSE_PI[0];
+    let mut entry = 1;
+    while entry < TAILS_OF_INVERSE_PI.len() {
+        let applies = f64::from(a) >= (1u128 << (23 + 16 * entry)) as f64;
+        high = select(applies, TAILS_OF_INVERSE_PI[entry][0], high);
+        low = select(applies, TAILS_OF_INVERSE_PI[entry][1], low);
+        entry += 1;
+    }
+    let a = f64::from(a);
+    let rounded = a.mul_add(high, shift) + f64::ROUNDER;
+    let half_turns = a.mul_add(low, a.mul_add(high, shift - (rounded - f64::ROUNDER)));
+    half_wave((half_turns * PI).flip_sign(rounded.bits() << 63) as f32)
 }
 
 /// Beyond this, a rounded `x / pi` misses the nearest integer by more than the polynomials allow for.

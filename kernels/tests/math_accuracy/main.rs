@@ -127,6 +127,8 @@ unary! {
     log1p: Log1p, f64::ln_1p, Big::ln_1p;
     sin: Sin, f64::sin, Big::sin;
     cos: Cos, f64::cos, Big::cos;
+    single_pass_sin: SinglePassSin, f64::sin, Big::sin;
+    single_pass_cos: SinglePassCos, f64::cos, Big::cos;
     tan: Tan, f64::tan, Big::tan;
     asin: Asin, f64::asin, Big::asin;
     acos: Acos, f64::acos, Big::acos;
@@ -193,6 +195,8 @@ fn trigonometry_near_multiples_of_a_quarter_turn() {
     }
     run::<Sin>(Big::sin);
     run::<Cos>(Big::cos);
+    run::<SinglePassSin>(Big::sin);
+    run::<SinglePassCos>(Big::cos);
     run::<Tan>(Big::tan);
 }
 

@@ -34,6 +34,9 @@ const LANES: usize = 1024;
 /// The most bytes of arrays that an item may have to run on the stack of whichever thread is there.
 const SMALL_STACK: usize = 4096;
 
+/// The width of a block over arrays whose layouts cross.
+const TILE: usize = 16;
+
 static ISA: LazyLock<Isa> = LazyLock::new(Isa::best);
 
 /// An array with an element or a row for each item.
@@ -121,7 +124,9 @@ impl Job {
         let last_sides = signature.definition.group.unwrap_or_else(|| {
             let most = if signature.has_total() { grain.min(LANES) } else { grain };
             // Whole vectors in every block but a row's last.
-            let width = range[range.len() - 1].clamp(1, if most > 64 { most / 64 * 64 } else { most });
+            let widest = if most > 64 { most / 64 * 64 } else { most };
+            let width = range[range.len() - 1]
+                .clamp(1, if plan.has_crossing_layouts() { widest.min(TILE) } else { widest });
             [1, range[range.len() - 2].clamp(1, most / width), width]
         });
         let dense = plan.parameters().all(|(parameter, array)| {

@@ -21,6 +21,9 @@ const GROUP: usize = 256;
 /// The same on a CPU's driver, where a group is one turn of a thread's loop.
 const SERIAL_GROUP: usize = 4096;
 
+/// The width of a group over arrays whose layouts cross.
+const TILE: usize = 16;
+
 /// The most groups along axes 1 and 2, and the most items of a group along axis 2, that CUDA takes.
 const MAX_OUTER_GROUPS: usize = 65_535;
 const MAX_GROUP_DEPTH: usize = 64;
@@ -124,10 +127,10 @@ impl Stage {
         let arrays = array_facts(plan, target);
         let has_local_bins = arrays.iter().any(|facts| facts.local_bins > 0);
         let reduces = has_local_bins || signature.has_total();
-        let plain = cover(fit(
-            at_most(if target.serial_groups && !signature.facts.has_loops { SERIAL_GROUP } else { GROUP }),
-            extents,
-        ));
+        let size =
+            at_most(if target.serial_groups && !signature.facts.has_loops { SERIAL_GROUP } else { GROUP });
+        let width = if plan.has_crossing_layouts() { extents[0].min(TILE) } else { extents[0] };
+        let plain = cover(fit(size, [width, extents[1], extents[2]]));
 
         let (form, grid, share) = match signature.definition.group {
             Some(sides @ [depth, height, width]) => {
@@ -207,7 +210,20 @@ pub fn source(plan: &Plan, dialect: Dialect) -> Result<String> {
         local_memory_bytes: 48 << 10,
         sub_group_size,
     };
-    Ok(lower_kernel(&plan.signature, &Stage::new(plan, target).variant)?.kernel.source(dialect))
+    let (signature, stage) = (&plan.signature, Stage::new(plan, target));
+    // The names are Rust's identifiers, so none can end its comment.
+    let arrays = signature
+        .arrays
+        .iter()
+        .enumerate()
+        .map(|(position, array)| format!("// p{position} is `{}`.\n", array.name));
+    Ok(format!(
+        "// The {}, in groups of {:?}.\n{}// The range follows, then each array's offset, sizes and strides, then the scalars.\n\n{}",
+        signature.context(),
+        stage.grid.group_size,
+        arrays.collect::<String>(),
+        lower_kernel(signature, &stage.variant)?.kernel.source(dialect)
+    ))
 }
 
 pub fn compile(queue: &Queue, plan: &Plan) -> Result<(Stage, CompiledKernel)> {

@@ -75,6 +75,18 @@ impl Plan {
         self.range.iter().product()
     }
 
+    /// Whether some array runs across the last axis, so that items should be taken in square tiles.
+    pub fn has_crossing_layouts(&self) -> bool {
+        let rank = self.range.len();
+        rank > 1
+            && self.parameters().any(|(parameter, RawArray { layout, .. })| {
+                let stride = |axis: usize| layout.strides[axis].unsigned_abs();
+                parameter.usage.geometry(rank).1 >= rank
+                    && layout.shape[rank - 2] > 1
+                    && (1..stride(rank - 1)).contains(&stride(rank - 2))
+            })
+    }
+
     fn check(&self) -> Result<()> {
         let (signature, range) = (&self.signature, &self.range);
         let is_complete =

@@ -192,9 +192,9 @@ pub trait FloatMethods: SignedMethods {
         if exponent < 0 { 1.0 / power } else { power }
     }
     fn hypot(self, other: Self) -> Self { apply(math::Hypot, [self, other]) }
-    fn sin(self) -> Self { apply(math::Sin, [self]) }
-    fn cos(self) -> Self { apply(math::Cos, [self]) }
-    fn sin_cos(self) -> (Self, Self) { (apply(math::Sin, [self]), apply(math::Cos, [self])) }
+    fn sin(self) -> Self { apply(math::SinglePassSin, [self]) }
+    fn cos(self) -> Self { apply(math::SinglePassCos, [self]) }
+    fn sin_cos(self) -> (Self, Self) { (apply(math::SinglePassSin, [self]), apply(math::SinglePassCos, [self])) }
     fn tan(self) -> Self { apply(math::Tan, [self]) }
     fn asin(self) -> Self { apply(math::Asin, [self]) }
     fn acos(self) -> Self { apply(math::Acos, [self]) }
