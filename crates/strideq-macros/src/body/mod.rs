@@ -172,7 +172,7 @@ impl Translator {
         let (name, variable) = (syn::ext::IdentExt::unraw(ident).to_string(), self.bindings.len());
         // Cutting at barriers reorders declarations, so no name may hide another there.
         if name == "self" || (self.context == Context::GroupKernel && self.lookup(ident).is_some()) {
-            *ident = format_ident!("{name}__{variable}", span = ident.span());
+            *ident = format_ident!("{}_{variable}_", name.trim_end_matches('_'), span = ident.span());
         }
         self.visible.push((name, variable));
         self.bindings.push(Binding { ident: ident.clone(), mutable });

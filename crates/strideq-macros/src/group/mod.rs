@@ -61,10 +61,15 @@ pub fn cut(
         cutter.block(statements(), tail)?;
         let (code, cut) = cutter.block(statements(), tail)?;
         let slots = cutter.kept.iter().map(|variable| slots_of(*variable));
-        Ok((
-            quote!(#(let mut #slots = ::strideq::__private::Slots::<_, __SLOTS>::uninit();)* '__body: { #code }),
-            cut,
-        ))
+        // The group asks its first item what all of them would answer.
+        let first_item = &parameters.per_item[&item];
+        let code = quote! {
+            #(let mut #slots = ::strideq::__private::Slots::<_, __SLOTS>::uninit();)*
+            let __at = [0; 3];
+            #first_item
+            '__body: { #code }
+        };
+        Ok((code, cut))
     };
     // Calls run in every item, as written, unless a barrier's condition needs them to run once.
     attempt(false).or_else(|_: Error| attempt(true))
