@@ -6,3 +6,11 @@ mod launching;
 #[allow(dead_code, unused_imports)]
 #[path = "../common/support.rs"]
 mod support;
+
+#[forbid(unsafe_code)]
+mod collectives;
+mod faults;
+#[forbid(unsafe_code)]
+mod groups;
+#[forbid(unsafe_code)]
+mod refusals;
