@@ -39,6 +39,7 @@ const LOCAL_BINS_BYTES: usize = 16 << 10;
 struct Target {
     max_group_size: usize,
     serial_groups: bool,
+    is_pocl: bool,
     max_param_bytes: usize,
     local_memory_bytes: usize,
     sub_group_size: Option<usize>,
@@ -50,6 +51,7 @@ impl Target {
         Self {
             max_group_size: limits.max_group_size,
             serial_groups: has_serial_groups(device),
+            is_pocl: device.driver().contains("PoCL"),
             max_param_bytes: limits.max_parameter_bytes,
             local_memory_bytes: limits.local_memory_bytes,
             sub_group_size: native_sub_group_size(device),
@@ -136,7 +138,7 @@ impl Stage {
                     (!fits(&grid), signature.facts.uses_sub_groups || depth > MAX_GROUP_DEPTH);
                 grid.groups = if folded { [product(grid.groups), 1, 1] } else { grid.groups };
                 grid.group_size = if flat { [product(sides), 1, 1] } else { grid.group_size };
-                (Form::Groups(GroupShape { sides, folded, flat }), grid, None)
+                (Form::Groups(GroupShape { sides, folded, flat, sealed: target.is_pocl }), grid, None)
             }
             None if rank <= 3 && !reduces && fits(&plain) => (Form::Grid, plain, None),
             None => {
@@ -203,6 +205,7 @@ pub fn source(plan: &Plan, dialect: Dialect) -> Result<String> {
     let target = Target {
         max_group_size: 1024,
         serial_groups: false,
+        is_pocl: false,
         max_param_bytes,
         local_memory_bytes: 48 << 10,
         sub_group_size,

@@ -121,7 +121,7 @@ impl Signature {
 
         let variant = Variant {
             form: definition.group.map_or(Form::Linear(1), |sides| {
-                Form::Groups(GroupShape { sides, folded: false, flat: false })
+                Form::Groups(GroupShape { sides, folded: false, flat: false, sealed: false })
             }),
             rank: signature.rank.unwrap_or(1),
             arrays: vec![ArrayFacts::default(); signature.arrays.len()],

@@ -24,6 +24,8 @@ pub(super) struct Team {
     /// Whether sub-groups are the hardware's.
     shuffles: bool,
     fences_global: bool,
+    /// See [`GroupShape::sealed`](super::GroupShape::sealed).
+    sealed: bool,
     /// Whether the item has yet to fault, if any can.
     alive: Option<Variable>,
     alarm: Option<Alarm>,
@@ -50,6 +52,7 @@ impl Team {
             together: false,
             shuffles: false,
             fences_global: false,
+            sealed: false,
             alive: None,
             alarm: None,
             scratch: FxHashMap::default(),
@@ -76,6 +79,10 @@ impl Team {
             });
         let alive = facts.may_fault.then(|| k.variable(k.constant(true)));
         Self { together: true, shuffles, fences_global, alive, alarm, ..Self::plain(size, index) }
+    }
+
+    pub fn sealed_if(self, sealed: bool) -> Self {
+        Self { sealed, ..self }
     }
 
     pub fn has_alarm(&self) -> bool {
@@ -229,6 +236,13 @@ impl Lowering<'_> {
         *if together { &mut self.facts.open_group_loops } else { &mut self.facts.open_loops } = true;
     }
 
+    /// Ends a stretch of code in which items may have parted ways, if the whole group is here.
+    pub(super) fn seal(&self) {
+        if let Some(Team { together: true, sealed: true, .. }) = self.team {
+            self.k.barrier();
+        }
+    }
+
     pub(super) fn leave_if_doomed(&self) {
         if let Some(Team { together: true, alarm: Some(alarm), .. }) = &self.team {
             self.k.when(self.k.read(alarm.doomed), || self.k.leave(self.abandon));
@@ -249,6 +263,7 @@ impl Lowering<'_> {
             Some(alive) => k.when(k.read(alive), || k.labeled(label, code)),
             None => k.labeled(label, code),
         }
+        self.seal();
         Ok(())
     }
 

@@ -38,6 +38,9 @@ pub struct GroupShape {
     pub folded: bool,
     /// Whether the items of a group are, which makes sub-groups consecutive items.
     pub flat: bool,
+    /// Whether a barrier follows all code in which items may part ways. PoCL miscompiles a branch that
+    /// ends where two paths of the whole group meet: every item takes the way of the first.
+    pub sealed: bool,
 }
 
 /// Everything that a kernel's source depends on besides its body.
@@ -317,7 +320,7 @@ impl Lowering<'_> {
         earlier: Facts,
         fences_global: bool,
     ) -> Flow<()> {
-        let GroupShape { sides: all_sides, folded, flat } = shape;
+        let GroupShape { sides: all_sides, folded, flat, sealed } = shape;
         let (k, rank, size) = (self.k, variant.rank, product(all_sides));
         k.require_group_size(if flat { [size, 1, 1] } else { [all_sides[2], all_sides[1], all_sides[0]] });
         let extents = all_sides[3 - rank..].to_vec();
@@ -357,7 +360,7 @@ impl Lowering<'_> {
         if self.clear_bins(&team, arguments) | self.local_memory(&team)? | team.has_alarm() {
             k.barrier();
         }
-        self.team = Some(team);
+        self.team = Some(team.sealed_if(sealed));
         let range = arguments.range.clone();
         self.item(
             arguments,
@@ -506,11 +509,14 @@ impl Lowering<'_> {
         self.proofs.note_position(&position.id, &position.group);
         self.position = Some(position);
         self.assigned.clear();
+        self.seal();
         let (code, _) = self.scope(|this| {
             this.returning(&function.body)?;
             this.when(in_range, |this| {
                 written.iter().try_for_each(|(place, held)| this.write_back(place, held))
-            })
+            })?;
+            this.seal();
+            Ok(())
         })?;
         k.labeled(self.abandon, code);
         Ok(())

@@ -224,6 +224,7 @@ impl<'a> Lowering<'a> {
         self.k.fault(Message(Arc::new(message)), values);
         self.facts.may_fault = true;
         self.team.iter().for_each(|team| team.note_fault(self.k));
+        self.seal();
         self.k.leave(self.abandon);
         Err(Stop::Diverged)
     }
