@@ -44,6 +44,7 @@ pub trait Equatable: core::cmp::PartialEq {}
 
 #[diagnostic::on_unimplemented(
     message = "kernels cannot order values of type `{Self}`",
+    label = "it has no order",
     note = "only numbers and `bool` have an order"
 )]
 pub trait Ordered: PartialOrd {}
@@ -180,7 +181,7 @@ macro_rules! declare {
         $name:ident $(<$right:ident>)? $message:literal: $(type $output:ident;)?
         fn apply$(<const $checked:ident>)?($($this:ident: $this_type:ty),*) -> $result:ty
     ) => {
-        #[diagnostic::on_unimplemented(message = $message, note = "for a struct, put `#[device]` on the operator's `impl`")]
+        #[diagnostic::on_unimplemented(message = $message, label = "kernels have no such operator", note = "for a struct, put `#[device]` on the operator's `impl`")]
         pub unsafe trait $name $(<$right = Self>)?: Sized {
             $(type $output;)?
             type Callee: Callee;
@@ -242,9 +243,10 @@ macro_rules! binary {
                 inline!(fn apply<const CHECKED: bool>(&mut self, $b: $right) { let $a = *self; *self = $value });
             }
 
+            // With `A::Output` or `A::Callee` in a signature, rustc would report a missing operator twice.
             $(inline! {
-                pub fn $function<A: $name<B>, B>(_: Probe<A::Callee>, a: A, b: B) -> A::Output { a.apply::<$checked>(b) }
-                pub fn $assign_function<A: $assign<B>, B>(_: Probe<A::Callee>, a: &mut A, b: B) { a.apply::<$checked>(b) }
+                pub fn $function<A: $name<B, Callee = C, Output = R>, B, C, R>(_: Probe<C>, a: A, b: B) -> R { a.apply::<$checked>(b) }
+                pub fn $assign_function<A: $assign<B, Callee = C>, B, C>(_: Probe<C>, a: &mut A, b: B) { a.apply::<$checked>(b) }
             })*
         )*
     };
@@ -352,10 +354,10 @@ unsafe impl<T: Equatable> PartialEq for T {
 }
 
 inline! {
-    pub fn neg<A: Neg>(_: Probe<A::Callee>, a: A) -> A::Output { a.apply() }
-    pub fn not<A: Not>(_: Probe<A::Callee>, a: A) -> A::Output { a.apply() }
-    pub fn eq<A: PartialEq<B>, B>(_: Probe<A::Callee>, a: A, b: B) -> bool { a.apply(&b) }
-    pub fn ne<A: PartialEq<B>, B>(_: Probe<A::Callee>, a: A, b: B) -> bool { !a.apply(&b) }
+    pub fn neg<A: Neg<Callee = C, Output = R>, C, R>(_: Probe<C>, a: A) -> R { a.apply() }
+    pub fn not<A: Not<Callee = C, Output = R>, C, R>(_: Probe<C>, a: A) -> R { a.apply() }
+    pub fn eq<A: PartialEq<B, Callee = C>, B, C>(_: Probe<C>, a: A, b: B) -> bool { a.apply(&b) }
+    pub fn ne<A: PartialEq<B, Callee = C>, B, C>(_: Probe<C>, a: A, b: B) -> bool { !a.apply(&b) }
     pub fn lt<T: Ordered>(_: Probe<Intrinsic<()>>, a: T, b: T) -> bool { a < b }
     pub fn le<T: Ordered>(_: Probe<Intrinsic<()>>, a: T, b: T) -> bool { a <= b }
     pub fn gt<T: Ordered>(_: Probe<Intrinsic<()>>, a: T, b: T) -> bool { a > b }
