@@ -150,6 +150,6 @@ impl Translator {
         let (position, span) = (self.boxed(&mut index.index)?, index.index.span());
         let (private, checked, inner) = (private(span), self.checked, &index.index);
         *index.index = Expr::Verbatim(quote_spanned!(span=> #private::At::<_, #checked>(#inner)));
-        Ok(tree::Expr::Index(Box::new(base), position, line(index.expr.span())))
+        Ok(tree::Expr::Index(Box::new(base), position, line(index.bracket_token.span.open())))
     }
 }
