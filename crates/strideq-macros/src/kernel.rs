@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
 use strideq_syntax as tree;
 use syn::ext::IdentExt;
@@ -37,6 +37,15 @@ fn type_name(ty: &Type) -> Option<&Ident> {
     }
 }
 
+/// The tokens with their meaning kept, but with errors about them pointing at `span`.
+fn placed(tokens: TokenStream, span: Span) -> TokenStream {
+    let place = |mut token: TokenTree| {
+        token.set_span(token.span().located_at(span));
+        token
+    };
+    tokens.into_iter().map(place).collect()
+}
+
 /// The type in which a launch takes a parameter of type `ty`.
 pub fn argument_type(ty: &Type) -> TokenStream {
     match ty {
@@ -64,7 +73,7 @@ impl Parameter {
         let FnArg::Typed(typed) = input else {
             return Err(Error::new_spanned(input, "a kernel cannot be a method"));
         };
-        let (mut ty, private) = (&*typed.ty, private(typed.ty.span()));
+        let mut ty = &*typed.ty;
         while let Type::Group(inner) = ty {
             ty = &inner.elem;
         }
@@ -72,12 +81,9 @@ impl Parameter {
             Type::Reference(syn::TypeReference { mutability, elem, .. }) => {
                 let (marker, element) =
                     if let Type::Slice(row) = &**elem { ("Row", &row.elem) } else { ("Own", elem) };
-                let marker = format_ident!(
-                    "{marker}{}",
-                    if mutability.is_some() { "Mut" } else { "" },
-                    span = ty.span()
-                );
-                Kind::PerItem(quote!(#private::#marker<#element>))
+                let (span, suffix) = (element.span(), if mutability.is_some() { "Mut" } else { "" });
+                let (private, marker) = (private(span), format_ident!("{marker}{suffix}", span = span));
+                Kind::PerItem(quote_spanned!(span=> #private::#marker<#element>))
             }
             _ => match type_name(ty).map(Ident::to_string).as_deref() {
                 Some("Item") => Kind::Item,
@@ -128,7 +134,8 @@ pub fn expand(options: &Options, function: &ItemFn) -> Result<TokenStream> {
     }
     let group = match (&options.group, item) {
         (Some(sides), Some(Parameter { ty, .. })) => {
-            quote!(::core::option::Option::Some(<#ty>::sides(#sides)))
+            let sides = checked_sides(sides, ty);
+            quote!(::core::option::Option::Some(#sides))
         }
         (Some(sides), None) => {
             return Err(Error::new_spanned(sides, "a kernel with work-groups needs an `Item` parameter"));
@@ -137,7 +144,11 @@ pub fn expand(options: &Options, function: &ItemFn) -> Result<TokenStream> {
     };
     let body = body(options, function, &parameters, source)?;
 
-    let generics = bound_operators(&sig.generics);
+    let mut generics = bound_operators(&sig.generics);
+    // Every type that a kernel can hold is `'static`, so a missing bound should be the only error.
+    if generics.where_clause.is_none() {
+        generics.type_params_mut().for_each(|parameter| parameter.bounds.push(syn::parse_quote!('static)));
+    }
     let Hidden { declaration, ty: hidden, .. } = Hidden::new(&format_ident!("Kernel__"), &generics);
     let (impl_generics, _, where_clause) = generics.split_for_impl();
     let passed = parameters.iter().filter(|parameter| !matches!(parameter.kind, Kind::Item));
@@ -171,6 +182,11 @@ pub fn expand(options: &Options, function: &ItemFn) -> Result<TokenStream> {
     })
 }
 
+/// The argument of `group =` with three axes. It does not compile unless it suits the type of the `item`.
+fn checked_sides(sides: &syn::Expr, item: &Type) -> TokenStream {
+    quote_spanned!(sides.span()=> <#item>::sides(#sides))
+}
+
 /// The body of the function that runs one block of the range, which with groups is one group.
 fn body(
     options: &Options,
@@ -201,26 +217,31 @@ fn body(
                 quote_spanned!(span=> value_parameter::<#ty>(#name))
             }
             Kind::PerItem(marker) => {
-                let (source, marker_trait) = (
-                    format_ident!("__source{variable}"),
-                    quote_spanned!(span=> <#marker as #private::PerItem>),
-                );
-                sources.extend(quote!(let #source = unsafe { #marker_trait::source::<DENSE>(#words) };));
-                let hold = quote!(unsafe { #marker_trait::hold(#source, __at) });
+                // rustc reports an unmet bound once for each place, so every use of it gets the same.
+                let (span, source) = (marker.span(), format_ident!("__source{variable}"));
+                let (private, marker) = (crate::body::private(span), placed(marker.clone(), span));
+                let call = |function: &str, arguments: TokenStream| {
+                    let function = Ident::new(function, span);
+                    quote_spanned!(span=> <#marker as #private::PerItem>::#function(#arguments))
+                };
+                let decode = quote_spanned!(span=> <#marker as #private::PerItem>::source::<DENSE>(#words));
+                sources.extend(quote!(let #source = unsafe { #decode };));
+                let (hold, idle) = (call("hold", quote!(#source, __at)), call("idle", quote!(#source)));
+                let hold = quote!(unsafe { #hold });
                 let slot =
                     if grouped { quote!(unsafe { #held.get_mut(__index) }) } else { quote!(&mut #held) };
                 if grouped {
                     sources
                         .extend(quote!(let mut #held = ::strideq::__private::Slots::<_, __SLOTS>::uninit();));
-                    idles.extend(quote!(#held.set(__index, #marker_trait::idle(#source));));
+                    idles.extend(quote!(#held.set(__index, #idle);));
                     holds.extend(quote!(#held.set(__index, #hold);));
                 } else {
                     holds.extend(quote!(let mut #held = #hold;));
                 }
-                releases.extend(
-                    quote!({ let __held = #slot; unsafe { #marker_trait::release(#source, __at, __held) } }),
-                );
-                per_item.insert(variable, quote!(let #ident: #ty = #marker_trait::lend(#slot);));
+                let (lend, release) =
+                    (call("lend", slot.clone()), call("release", quote!(#source, __at, __held)));
+                releases.extend(quote!({ let __held = #slot; unsafe { #release } }));
+                per_item.insert(variable, quote!(let #ident: #ty = #lend;));
                 quote_spanned!(span=> per_item_parameter::<#marker>(#name))
             }
         };
@@ -232,6 +253,7 @@ fn body(
         let code;
         (code, tree) = cut(&source, &tree, &translator.bindings, &Parameters { item, per_item, shared })?;
         // A constant cannot depend on the kernel's generic parameters.
+        let sides = checked_sides(sides, &parameters[item].ty);
         let slots =
             if function.sig.generics.params.is_empty() { quote!(product(#sides)) } else { quote!(MAX_GROUP) };
         let each_in_range = |statements: TokenStream| {

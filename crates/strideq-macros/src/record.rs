@@ -92,12 +92,12 @@ pub fn element(input: &DeriveInput) -> Result<TokenStream> {
         let parser = syn::punctuated::Punctuated::<syn::Meta, syn::Token![,]>::parse_terminated;
         layouts.extend(attribute.parse_args_with(parser)?);
     }
-    if layouts.is_empty()
-        || !layouts.iter().all(|layout| layout.path().is_ident("C") || layout.path().is_ident("transparent"))
-    {
+    let is_plain = |layout: &syn::Meta| layout.path().is_ident("C") || layout.path().is_ident("transparent");
+    // The traits are still implemented, so that the error is not repeated at each use.
+    let wrong_layout = (layouts.is_empty() || !layouts.iter().all(is_plain)).then(|| {
         let message = "an `Element` needs `#[repr(C)]` and no other `repr`, so that devices see its fields where the host does";
-        return Err(Error::new_spanned(name, message));
-    }
+        Error::new_spanned(name, message).into_compile_error()
+    });
     let (value, generics) =
         (value_impl(input, fields), bounded(&input.generics, &quote!(::strideq::Element)));
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
@@ -115,13 +115,14 @@ pub fn element(input: &DeriveInput) -> Result<TokenStream> {
         .params
         .is_empty()
         .then(|| quote!(const _: bool = <#name as ::strideq::Element>::IS_BOOL;));
+    let checks = wrong_layout.is_none().then(|| quote!(#(#no_bools)* #no_padding));
     Ok(quote! {
+        #wrong_layout
         #value
 
         unsafe impl #impl_generics ::strideq::Element for #name #type_generics #where_clause {
             const IS_BOOL: bool = {
-                #(#no_bools)*
-                #no_padding
+                #checks
                 false
             };
             type Innermost = Self;

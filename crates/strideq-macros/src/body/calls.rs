@@ -51,7 +51,7 @@ impl Translator {
             && crate::group::root(&receiver).is_some_and(|variable| Some(variable) != self.item);
         call.method = twin(&call.method, self.checked);
         let (site, probe) = self.probe(span);
-        let rewritten = quote_spanned!(span=> #probe.take(#call));
+        let rewritten = quote_spanned!(span=> #call.result(#probe));
         Ok((tree::Expr::Method { name, receiver, arguments, site, line: line(span) }, rewritten))
     }
 
@@ -112,7 +112,7 @@ impl Translator {
         call.paren_token.surround(&mut invocation, |inside| call.args.to_tokens(inside));
         Ok((
             tree::Expr::Call { name, arguments, site, line: line(span) },
-            quote_spanned!(span=> #probe.take(#invocation)),
+            quote_spanned!(span=> #invocation.result(#probe)),
         ))
     }
 

@@ -95,9 +95,15 @@ impl Translator {
         }
 
         let mut arguments = Vec::new();
-        for value in call.args.iter().take(count) {
+        for (position, value) in call.args.iter().take(count).enumerate() {
+            // With its type stated here, a wrong argument is not reported in terms of slots.
+            let ty = match (kind, position) {
+                (Collective::Any | Collective::All, _) => quote!(: bool),
+                (_, 1) => quote!(: usize),
+                _ => quote!(),
+            };
             let name = self.temporary(value.span());
-            let mut statement = parse_quote!(let #name = #value;);
+            let mut statement = parse_quote!(let #name #ty = #value;);
             let node = self.statement(&mut statement, false)?;
             self.ahead.statements.push((statement, node));
             arguments.push(self.bindings.len() - 1);
@@ -114,7 +120,8 @@ impl Translator {
             if kind == Collective::Broadcast && position == 1 {
                 quote!(#ident)
             } else {
-                quote_spanned!(ident.span()=> &#slots)
+                // The call gives an unmet bound a place on the user's line to point at.
+                quote_spanned!(ident.span()=> ::core::convert::identity(&#slots))
             }
         });
         let inputs = inputs.chain(operator.iter().map(|(_, local)| quote!(#local)));

@@ -128,14 +128,14 @@ impl Translator {
         let function = tree::Function { name, line, receiver, params, body, variables, checked, fast_math };
         let bytes = Literal::byte_string(&function.encode());
         let aliases: Vec<Ident> =
-            (0..imports.len()).map(|index| calls::alias(index, Span::call_site())).collect();
+            imports.iter().enumerate().map(|(index, path)| calls::alias(index, path.span())).collect();
         // A plain function imports no type, which leaves its alias to the outer block.
         quote! {
             #(#items)*
             #[allow(unused_imports)]
             use ::strideq::__private::{methods::*, #(PlainFunction as #aliases),*};
             {
-                #(use #imports as #aliases;)*
+                #(#[allow(unused_imports)] use #imports as #aliases;)*
                 #(#declarations)*
                 if DESCRIBE {
                     __input.describe(#bytes, #file, [#(#sites),*]);

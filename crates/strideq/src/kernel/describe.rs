@@ -145,6 +145,14 @@ pub struct Called<R, C>(R, PhantomData<C>);
 /// The result of a built-in method.
 pub type Builtin<R> = Called<R, Intrinsic<R>>;
 
+impl<R, C> Called<R, C> {
+    /// As a receiver the call has no expected type, so a mismatch is reported about `R` and not about this.
+    #[inline(always)]
+    pub fn result(self, _: Probe<C>) -> R {
+        self.0
+    }
+}
+
 impl<R> Builtin<R> {
     #[inline(always)]
     pub(crate) fn builtin(result: R) -> Self {
@@ -176,12 +184,6 @@ impl<C> Copy for Probe<C> {}
 impl<C> Probe<C> {
     /// A probe of any type.
     pub const NEW: Self = Self(PhantomData);
-
-    /// The result of the call.
-    #[inline(always)]
-    pub fn take<R>(self, called: Called<R, C>) -> R {
-        called.0
-    }
 }
 
 /// Stands in for the hidden struct of a function that has none.
@@ -252,7 +254,10 @@ pub fn per_item_parameter<P: PerItem>(name: &'static str) -> Site {
 }
 
 /// An `Item` of a rank that a range can have.
-#[diagnostic::on_unimplemented(message = "a range has 1, 2 or 3 axes, so a kernel cannot take `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "a range has 1, 2 or 3 axes, so a kernel cannot take `{Self}`",
+    label = "no range has this rank"
+)]
 pub trait Rank {
     /// The number of axes.
     const RANK: usize;
