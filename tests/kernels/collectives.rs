@@ -74,7 +74,8 @@ fn sub_group_operations_agree_with_the_host() -> Result<()> {
         let sub_groups = x.chunks(H * W).flat_map(|group| group.chunks(size).zip(0..));
         let expected = sub_groups.flat_map(|(x, id)| {
             (0..x.len()).map(move |lane| {
-                let from = |source: Option<usize>| *source.and_then(|source| x.get(source)).unwrap_or(&x[lane]);
+                let from =
+                    |source: Option<usize>| *source.and_then(|source| x.get(source)).unwrap_or(&x[lane]);
                 [
                     size as i32,
                     id,

@@ -154,6 +154,52 @@ fn a_group_branches_and_jumps_as_one() -> Result<()> {
     Ok(())
 }
 
+#[kernel(group = [4])]
+fn parting(item: Item<1>, case: u8, marks: ViewMut<u32, 1>) {
+    let (own, [i]) = (item.local_linear_id(), item.id());
+    if case == 1 {
+        return;
+    }
+    if case == 2 {
+        item.barrier();
+        if own == 1 {
+            marks.fetch_or(i, 1);
+        }
+    }
+    for turn in 0..case {
+        item.barrier();
+        if own == 2 {
+            marks.fetch_add(i, 16);
+        }
+        if turn == 3 {
+            break;
+        } else if turn == 1 {
+            continue;
+        }
+        item.barrier();
+        if own != 0 {
+            marks.fetch_add(i, 256);
+        }
+    }
+    item.barrier();
+    if own == 3 {
+        marks.fetch_or(i, 2);
+    }
+}
+
+/// PoCL lets the first item decide a branch that ends where the group's own paths meet.
+#[test]
+fn items_may_part_just_before_the_groups_paths_meet() -> Result<()> {
+    let queue = queue();
+    for (case, expected) in [(0, [0, 0, 0, 2]), (1, [0; 4]), (2, [0, 257, 288, 258]), (9, [0, 512, 576, 514])]
+    {
+        let marks = array(&queue, &[0; 8]);
+        parallel_for(&queue, 8, parting(case, &marks))?;
+        assert_eq!(marks.to_vec()?, expected.repeat(2), "case {case}");
+    }
+    Ok(())
+}
+
 #[device]
 fn halved(n: u32) -> u32 {
     n / 2
@@ -202,7 +248,8 @@ fn names_keep_their_meaning_across_barriers() -> Result<()> {
     let queue = queue();
     let out = Array::<[u32; 6]>::zeros(&queue, [7])?;
     for_each(&queue, shadows(9, (3, 5), &out))?;
-    let expected = |y: u32| [9, 18 * y + 6, 9 * y + 5, 3 * y + 15, y + 5, if y == 2 { 0 } else { 10 * y + 3 }];
+    let expected =
+        |y: u32| [9, 18 * y + 6, 9 * y + 5, 3 * y + 15, y + 5, if y == 2 { 0 } else { 10 * y + 3 }];
     assert_eq!(out.to_vec()?, [1, 2, 3, 4, 5, 6, 7].map(expected));
     Ok(())
 }

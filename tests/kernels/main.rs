@@ -8,9 +8,14 @@ mod launching;
 mod support;
 
 #[forbid(unsafe_code)]
+mod arguments;
+mod building;
+#[forbid(unsafe_code)]
 mod collectives;
 mod faults;
 #[forbid(unsafe_code)]
 mod groups;
-#[forbid(unsafe_code)]
+mod items;
+mod other_crates;
+mod reducers;
 mod refusals;

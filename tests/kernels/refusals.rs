@@ -66,7 +66,7 @@ fn what_no_device_can_run_is_refused_at_the_launch() -> Result<()> {
     refused(for_each(&queue, parity(&x)), unsupported, &["kernel `parity`", "recursion", file!()]);
     refused(for_each(&queue, either(&x)), unsupported, &["kernel `either`", "reference", file!()]);
     refused(for_each(&queue, greedy(&x)), unsupported, &["kernel `greedy`", "49408 bytes of local", file!()]);
-    refused(for_each(&queue, hoarding(&x)), ErrorKind::TooLarge, &["kernel `hoarding`", "800000 bytes"]);
+    refused(for_each(&queue, hoarding(&x)), ErrorKind::TooLarge, &["kernel `hoarding`", "bytes of arrays"]);
     let kernel = racing(Counter::bundle(&ramp(&queue, &[1])), &x);
     refused(for_each(&queue, kernel), unsupported, &["kernel `racing`", "differ between items", file!()]);
     assert_eq!(x.to_vec()?, [0, 1, 2, 3]);

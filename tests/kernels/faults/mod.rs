@@ -31,16 +31,16 @@ fn indexing(
     let i = if item.id() == [4] { 9 } else { 0 };
     let mut fixed = [[1, 2]; 3];
     match case {
-        0 => row[0] = x[[1, i]],                    // view
-        1 => row[0] = x.at(i)[0],                   // at
+        0 => row[0] = x[[1, i]],                      // view
+        1 => row[0] = x.at(i)[0],                     // at
         2 => row[0] = x[[0usize.wrapping_sub(i), 0]], // wrapped
-        3 => row[0] = y.load(i),                    // load
-        4 => _ = y.fetch_add(i, 1),                 // atomic
-        5 => row[i] += 1,                           // row
-        6 => fixed[1][i] = 0,                       // array
-        7 => bins.combine(i, 1),                    // bins
-        8 => row[0] = x.size(i) as i32,             // axis
-        9 => _ = x[[i, 0]],                         // unused
+        3 => row[0] = y.load(i),                      // load
+        4 => _ = y.fetch_add(i, 1),                   // atomic
+        5 => row[i] += 1,                             // row
+        6 => fixed[1][i] = 0,                         // array
+        7 => bins.combine(i, 1),                      // bins
+        8 => row[0] = x.size(i) as i32,               // axis
+        9 => _ = x[[i, 0]],                           // unused
         10 => row[0] = Table(x).diagonal(i),
         _ => {}
     }
@@ -88,15 +88,15 @@ fn asserting(case: u8, weight: f32, x: &mut i32) {
     }
     let (pair, width) = ([n, -n], 6usize);
     match case {
-        0 => assert!(n < 3 && weight > 0.0),                          // assert
-        1 => assert!(n < 3, "{n} of {:.2} {{kg}}", weight),           // message
-        2 => assert_eq!(n + 1, 5),                                    // equal
-        3 => assert_ne!(weight, 0.5, "at {}", n),                     // unequal
+        0 => assert!(n < 3 && weight > 0.0),                // assert
+        1 => assert!(n < 3, "{n} of {:.2} {{kg}}", weight), // message
+        2 => assert_eq!(n + 1, 5),                          // equal
+        3 => assert_ne!(weight, 0.5, "at {}", n),           // unequal
         4 => panic!("{pair:?} {:#x} {n:>width$} {:?}", 255u8, Some(true)), // panic
-        5 => unreachable!(),                                          // unreachable
-        6 => *x = 7 / (n - 3),                                        // divide
-        7 => *x %= n - 3,                                             // remainder
-        8 => *x = n.checked_sub(i32::MIN).unwrap(),                   // unwrap
+        5 => unreachable!(),                                // unreachable
+        6 => *x = 7 / (n - 3),                              // divide
+        7 => *x %= n - 3,                                   // remainder
+        8 => *x = n.checked_sub(i32::MIN).unwrap(),         // unwrap
         9 => *x = ratio(-8, n - 3),
         _ => *x = -n,
     }
@@ -134,9 +134,9 @@ fn spread_out(case: u8, i: usize, x: View<i32, 2>, y: &mut i32) {
         0 => x
             .at(i) // broken method
             [0],
-        1 => x // broken index
+        1 => x
             .at(0)
-            [i],
+            [i], // broken index
         2 => *y
             / // broken operator
             (i as i32 - 9),
@@ -297,8 +297,8 @@ fn an_unchecked_kernel_has_no_checks() -> Result<()> {
     // SAFETY: every index is below 3, and the second row has no zero.
     let unchecked = unsafe { unchecked_gather(&i, &x, &seen, &y) };
     for backend in [Backend::OpenCl, Backend::Cuda] {
-        assert!(checked_gather(&i, &x, &seen, &y).source(backend)?.contains("report"));
-        assert!(!unchecked.source(backend)?.contains("report"), "{}", unchecked.source(backend)?);
+        assert!(checked_gather(&i, &x, &seen, &y).source(backend)?.contains("record"));
+        assert!(!unchecked.source(backend)?.contains("record"), "{}", unchecked.source(backend)?);
     }
     for_each(&queue, unchecked)?;
     assert_eq!((y.to_vec()?, seen.to_vec()?), (vec![38, 21, 38], vec![1, 0, 2]));
