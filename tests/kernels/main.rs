@@ -6,3 +6,16 @@ mod launching;
 #[allow(dead_code, unused_imports)]
 #[path = "../common/support.rs"]
 mod support;
+
+#[forbid(unsafe_code)]
+mod arguments;
+mod building;
+#[forbid(unsafe_code)]
+mod collectives;
+mod faults;
+#[forbid(unsafe_code)]
+mod groups;
+mod items;
+mod other_crates;
+mod reducers;
+mod refusals;

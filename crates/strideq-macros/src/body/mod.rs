@@ -128,14 +128,14 @@ impl Translator {
         let function = tree::Function { name, line, receiver, params, body, variables, checked, fast_math };
         let bytes = Literal::byte_string(&function.encode());
         let aliases: Vec<Ident> =
-            (0..imports.len()).map(|index| calls::alias(index, Span::call_site())).collect();
+            imports.iter().enumerate().map(|(index, path)| calls::alias(index, path.span())).collect();
         // A plain function imports no type, which leaves its alias to the outer block.
         quote! {
             #(#items)*
             #[allow(unused_imports)]
             use ::strideq::__private::{methods::*, #(PlainFunction as #aliases),*};
             {
-                #(use #imports as #aliases;)*
+                #(#[allow(unused_imports)] use #imports as #aliases;)*
                 #(#declarations)*
                 if DESCRIBE {
                     let __description = __input.describe(#bytes, #file);
@@ -173,7 +173,7 @@ impl Translator {
         let (name, variable) = (syn::ext::IdentExt::unraw(ident).to_string(), self.bindings.len());
         // Cutting at barriers reorders declarations, so no name may hide another there.
         if name == "self" || (self.context == Context::GroupKernel && self.lookup(ident).is_some()) {
-            *ident = format_ident!("{name}__{variable}", span = ident.span());
+            *ident = format_ident!("{}_{variable}_", name.trim_end_matches('_'), span = ident.span());
         }
         self.visible.push((name, variable));
         self.bindings.push(Binding { ident: ident.clone(), mutable });
