@@ -1,45 +1,37 @@
 //! Views of the fields of arrays of structs.
 
-use strideq::Value;
-use strideq_runtime::internal::{Type, Words};
-
 use crate::support::*;
 
-/// Makes each struct an element.
-macro_rules! elements {
-    ($(struct $name:ident { $($field:ident: $type:ty),* })*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq)]
-        #[repr(C)]
-        struct $name { $($field: $type),* }
-
-        // SAFETY: it is its fields in order.
-        unsafe impl Value for $name {
-            fn ty() -> Type {
-                Type::Record(vec![$((stringify!($field), <$type>::ty())),*])
-            }
-
-            fn encode(&self, words: &mut Vec<u64>) {
-                $(self.$field.encode(words);)*
-            }
-
-            unsafe fn decode<const DENSE: bool>(words: &mut Words) -> Self {
-                // SAFETY: the caller's promise.
-                unsafe { Self { $($field: Value::decode::<DENSE>(words)),* } }
-            }
-        }
-
-        // SAFETY: the fields are numbers, and leave no padding.
-        unsafe impl Element for $name {
-            type Innermost = Self;
-        }
-    )*};
+#[derive(Clone, Copy, Debug, PartialEq, Element)]
+#[repr(C)]
+struct Point {
+    x: f32,
+    y: f32,
 }
 
-elements! {
-    struct Point { x: f32, y: f32 }
-    struct Particle { position: [f32; 2], mass: f32, charge: i16, tags: [u8; 2] }
-    struct Body { corners: [Point; 2], id: u32, centre: Point, age: u32 }
-    struct Marker { at: Point, id: u32 }
+#[derive(Clone, Copy, Debug, PartialEq, Element)]
+#[repr(C)]
+struct Particle {
+    position: [f32; 2],
+    mass: f32,
+    charge: i16,
+    tags: [u8; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Element)]
+#[repr(C)]
+struct Body {
+    corners: [Point; 2],
+    id: u32,
+    centre: Point,
+    age: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Element)]
+#[repr(C)]
+struct Marker {
+    at: Point,
+    id: u32,
 }
 
 fn particles(queue: &Queue) -> Array<Particle> {
