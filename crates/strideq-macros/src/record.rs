@@ -119,6 +119,7 @@ pub fn element(input: &DeriveInput) -> Result<TokenStream> {
         #value
 
         unsafe impl #impl_generics ::strideq::Element for #name #type_generics #where_clause {
+            #[allow(clippy::identity_op)]
             const IS_BOOL: bool = {
                 #(#no_bools)*
                 #no_padding

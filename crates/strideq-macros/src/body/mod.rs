@@ -142,6 +142,7 @@ impl Translator {
                     return ::core::option::Option::None;
                 }
                 #[allow(unreachable_code, clippy::diverging_sub_expression)]
+                #[allow(non_snake_case, non_shorthand_field_patterns, clippy::redundant_field_names)]
                 ::core::option::Option::Some(#run)
             }
         }
