@@ -249,6 +249,8 @@ fn body(
                 }
             })
         };
+        // What the group runs once may ask its first item what all items would answer.
+        let Parameter { ident, ty, .. } = &parameters[item];
         let (holds, releases) = (each_in_range(holds), each_in_range(releases));
         quote! {
             const __SLOTS: usize = ::strideq::__private::#slots;
@@ -256,7 +258,7 @@ fn body(
             for __index in __group.slots_to_clear() { #idles }
             #holds
             #[allow(unused_mut, unused_variables, unused_assignments, unused_labels, unused_unsafe, clippy::redundant_locals)]
-            { #code }
+            { let #ident: #ty = __group.item([0; 3]); #code }
             #releases
         }
     } else {
