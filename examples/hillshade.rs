@@ -4,13 +4,13 @@
 //! cargo run --release --example hillshade [-- IN.npy OUT.png]
 //! ```
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use clap::Parser;
 use strideq::prelude::*;
+use strideq_examples::write_png;
 
 /// Shades an elevation model as if lit from the north-west, at one pixel for each cell.
 #[derive(Parser)]
@@ -80,8 +80,7 @@ fn main() -> anyhow::Result<()> {
     };
     let (_, first) = timed()?;
     let (picture, again) = timed()?;
-    write_png(&options.output, &picture.to_vec()?, rows, cols)
-        .with_context(|| format!("cannot write {}", options.output.display()))?;
+    write_png(&options.output, &picture)?;
 
     println!("device     {device}");
     println!(
@@ -152,20 +151,6 @@ fn noise(u: &Expr<f32>, v: &Expr<f32>) -> Expr<f32> {
     };
     let blend = |from: Expr<f32>, to: Expr<f32>, share: &Expr<f32>| &from + (to - &from) * share;
     blend(blend(corner(0, 0), corner(1, 0), &across), blend(corner(0, 1), corner(1, 1), &across), &down)
-}
-
-/// Leaves any earlier file as it was unless the whole picture is written.
-fn write_png(path: &Path, greys: &[u8], rows: usize, cols: usize) -> anyhow::Result<()> {
-    let mut bytes = Vec::new();
-    let mut writer = png::Encoder::new(&mut bytes, cols.try_into()?, rows.try_into()?).write_header()?;
-    writer.write_image_data(greys)?;
-    writer.finish()?;
-    if path.exists() && !path.is_file() {
-        return Ok(fs::write(path, bytes)?);
-    }
-    let draft =
-        tempfile::Builder::new().make_in(path.parent().unwrap_or(path), |draft| fs::write(draft, &bytes))?;
-    Ok(draft.persist(path).map_err(|failure| failure.error)?)
 }
 
 #[test]

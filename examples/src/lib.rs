@@ -1,12 +1,47 @@
-//! Runs the Rust code in the manual as doc tests.
+//! What the examples share. The Rust code in the manual also runs here, as doc tests.
 
-#![cfg(doctest)]
+use std::fs;
+use std::path::Path;
 
-#[doc = include_str!("../../README.md")]
-struct Readme;
+use anyhow::{Context, bail};
+use png::ColorType;
+use strideq::Array;
 
-#[doc = include_str!("../../docs/arrays.md")]
-struct Arrays;
+/// Writes greys of shape `(rows, columns)`, or red, green and blue of shape `(rows, columns, 3)`.
+///
+/// Any earlier file stays as it was unless the whole picture is written.
+pub fn write_png(path: impl AsRef<Path>, picture: &Array<u8>) -> anyhow::Result<()> {
+    let (rows, columns, colour) = match *picture.shape() {
+        [rows, columns] => (rows, columns, ColorType::Grayscale),
+        [rows, columns, 3] => (rows, columns, ColorType::Rgb),
+        _ => bail!("an array of shape {:?} is not a picture", picture.shape()),
+    };
+    let (path, mut bytes) = (path.as_ref(), Vec::new());
+    let mut encoder = png::Encoder::new(&mut bytes, columns.try_into()?, rows.try_into()?);
+    encoder.set_color(colour);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(&picture.to_vec()?)?;
+    writer.finish()?;
+    replace(path, &bytes).with_context(|| format!("cannot write {}", path.display()))
+}
 
-#[doc = include_str!("../../docs/devices.md")]
-struct Devices;
+fn replace(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    if path.exists() && !path.is_file() {
+        return fs::write(path, bytes);
+    }
+    let draft =
+        tempfile::Builder::new().make_in(path.parent().unwrap_or(path), |draft| fs::write(draft, bytes))?;
+    draft.persist(path).map_err(|failure| failure.error)
+}
+
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+
+    #[doc = include_str!("../../docs/arrays.md")]
+    struct Arrays;
+
+    #[doc = include_str!("../../docs/devices.md")]
+    struct Devices;
+}
