@@ -44,4 +44,7 @@ mod manual {
 
     #[doc = include_str!("../../docs/devices.md")]
     struct Devices;
+
+    #[doc = include_str!("../../docs/kernels.md")]
+    struct Kernels;
 }
