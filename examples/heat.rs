@@ -98,7 +98,7 @@ fn simulate(queue: &Queue, side: usize, progress: &ProgressBar) -> anyhow::Resul
 }
 
 fn main() -> anyhow::Result<()> {
-    let (device, side, progress) = (Device::best()?, 900, ProgressBar::no_length());
+    let (device, side, progress) = (Device::best()?, 720, ProgressBar::no_length());
     let queue = device.queue();
     let start = Instant::now();
     let (plate, error) = simulate(&queue, side, &progress)?;

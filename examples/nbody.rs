@@ -202,7 +202,7 @@ fn simulate(cluster: &Cluster, steps: usize) -> anyhow::Result<[Totals; 2]> {
 }
 
 fn main() -> anyhow::Result<()> {
-    let (device, count, steps) = (Device::best()?, 3000, 60);
+    let (device, count, steps) = (Device::best()?, 2500, 60);
     let start = Instant::now();
     let [before, after] = simulate(&Cluster::new(&device.queue(), &ball(count))?, steps)?;
 
