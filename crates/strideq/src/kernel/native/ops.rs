@@ -35,8 +35,13 @@ pub trait Bits: Value {
 
 /// Integers.
 pub trait Shiftable: Value {
-    fn as_count(self) -> u32;
+    fn low_bits(self) -> u32;
     fn shifted<const LEFT: bool>(self, count: u32) -> Self;
+}
+
+/// The right side of a shift: an integer, or a reference to one.
+pub trait Count {
+    fn count(self) -> u32;
 }
 
 /// What `==` compares part by part.
@@ -83,13 +88,25 @@ macro_rules! integers {
 
         impl Shiftable for $int {
             inline! {
-                fn as_count(self) -> u32 { self as u32 }
+                fn low_bits(self) -> u32 { self as u32 }
                 fn shifted<const LEFT: bool>(self, count: u32) -> Self { if LEFT { self.wrapping_shl(count) } else { self.wrapping_shr(count) } }
             }
         }
 
+        impl Count for &$int {
+            inline!(fn count(self) -> u32 { self.low_bits() });
+        }
+
         of_references!($int: Add Sub Mul Div Rem);
+        of_references!($int, shifts: Shl Shr);
     )*};
+}
+
+impl<T: Shiftable> Count for T {
+    #[inline(always)]
+    fn count(self) -> u32 {
+        self.low_bits()
+    }
 }
 
 macro_rules! floats {
@@ -135,6 +152,14 @@ macro_rules! bits {
             }
         }
 
+        // SAFETY: it is built in.
+        unsafe impl Not for &$bits {
+            type Output = $bits;
+            type Callee = Intrinsic<()>;
+
+            inline!(fn apply(self) -> $bits { !*self });
+        }
+
         of_references!($bits: BitAnd BitOr BitXor);
     )*};
 }
@@ -157,6 +182,15 @@ macro_rules! of_references {
             inline!(fn apply<const CHECKED: bool>(self, other: &$scalar) -> $scalar { $operator::apply::<CHECKED>(*self, *other) });
         }
     )*};
+    ($int:ty, shifts: $($operator:ident)*) => {$(
+        // SAFETY: it is built in.
+        unsafe impl<C: Count> $operator<C> for &$int {
+            type Output = $int;
+            type Callee = Intrinsic<()>;
+
+            inline!(fn apply<const CHECKED: bool>(self, count: C) -> $int { $operator::apply::<CHECKED>(*self, count) });
+        }
+    )*};
 }
 
 integers!(i8, u8, i16, u16, i32, u32, i64, u64, isize, usize);
@@ -170,9 +204,15 @@ impl<T: Ordered> Ordered for &T {}
 impl<T: Equatable> Equatable for &T {}
 impl<T: Equatable> Equatable for Option<T> {}
 impl<T: Equatable, const N: usize> Equatable for [T; N] {}
-impl<A: Equatable, B: Equatable> Equatable for (A, B) {}
-impl<A: Equatable, B: Equatable, C: Equatable> Equatable for (A, B, C) {}
-impl<A: Equatable, B: Equatable, C: Equatable, D: Equatable> Equatable for (A, B, C, D) {}
+
+macro_rules! equatable_tuples {
+    () => { impl Equatable for () {} };
+    ($first:ident $($rest:ident)*) => {
+        impl<$first: Equatable, $($rest: Equatable),*> Equatable for ($first, $($rest,)*) {}
+        equatable_tuples!($($rest)*);
+    };
+}
+equatable_tuples!(A B C D E F G H I J K L);
 
 /// Declares an operator's trait. A user's `impl` gives `body`, and a built-in one `apply`.
 macro_rules! declare {
@@ -268,9 +308,9 @@ binary! {
     BitXor BitXorAssign "cannot apply `^` to `{Self}` and `{Rhs}`" "cannot apply `^=` to `{Self}` and `{Rhs}`"
         [T: Bits] T |a, b| a.one_of(b), bitxor bitxor_assign true;
     Shl ShlAssign "cannot apply `<<` to `{Self}` and `{Rhs}`" "cannot apply `<<=` to `{Self}` and `{Rhs}`"
-        [T: Shiftable, C: Shiftable] C |a, b| a.shifted::<true>(b.as_count()), shl shl_assign true;
+        [T: Shiftable, C: Count] C |a, b| a.shifted::<true>(b.count()), shl shl_assign true;
     Shr ShrAssign "cannot apply `>>` to `{Self}` and `{Rhs}`" "cannot apply `>>=` to `{Self}` and `{Rhs}`"
-        [T: Shiftable, C: Shiftable] C |a, b| a.shifted::<false>(b.as_count()), shr shr_assign true;
+        [T: Shiftable, C: Count] C |a, b| a.shifted::<false>(b.count()), shr shr_assign true;
 }
 
 /// The operators of a value and a reference, which std has too.
