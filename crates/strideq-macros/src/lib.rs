@@ -5,6 +5,7 @@ mod builtin;
 mod device;
 mod generics;
 mod group;
+mod hygiene;
 mod kernel;
 mod names;
 mod options;
@@ -13,12 +14,14 @@ mod record;
 use options::Options;
 use proc_macro::TokenStream;
 use quote::{ToTokens, quote};
+use syn::visit_mut::VisitMut;
 use syn::{DeriveInput, Error, Item, ItemFn, ItemImpl, parse_macro_input};
 
 #[allow(missing_docs)]
 #[proc_macro_attribute]
 pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    let function = parse_macro_input!(item as ItemFn);
+    let mut function = parse_macro_input!(item as ItemFn);
+    hygiene::Ungroup.visit_item_fn_mut(&mut function);
     let expanded =
         Options::parse(arguments.into(), true).and_then(|options| kernel::expand(&options, &function));
     expanded
@@ -31,7 +34,8 @@ pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[allow(missing_docs)]
 #[proc_macro_attribute]
 pub fn device(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    let item = parse_macro_input!(item as Item);
+    let mut item = parse_macro_input!(item as Item);
+    hygiene::Ungroup.visit_item_mut(&mut item);
     let expand = |item: Item, options: &Options| match item {
         Item::Fn(function) => device::function(options, &function),
         Item::Impl(block) => device::implementation(options, block),

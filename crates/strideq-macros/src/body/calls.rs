@@ -51,7 +51,8 @@ impl Translator {
             && crate::group::root(&receiver).is_some_and(|variable| Some(variable) != self.item);
         call.method = twin(&call.method, self.checked);
         let (site, probe) = self.probe(span);
-        let rewritten = quote_spanned!(span=> #probe.take(#call));
+        let first = self.operands_first(call, &receiver, &arguments);
+        let rewritten = super::places::after(first, quote_spanned!(span=> #probe.take(#call)));
         Ok((tree::Expr::Method { name, receiver, arguments, site, line: line(span) }, rewritten))
     }
 

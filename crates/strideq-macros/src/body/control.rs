@@ -7,6 +7,7 @@ use syn::{Error, Expr, Pat, Result, Stmt, parse_quote, parse_quote_spanned};
 
 use super::expr::bare;
 use super::{Target, Translator, line, private, unsupported};
+use crate::hygiene;
 
 /// Makes `expr` a plain block if it is not one, so that statements can be put into it.
 fn as_block(expr: &mut Expr) -> &mut syn::Block {
@@ -188,19 +189,21 @@ impl Translator {
     ) -> Result<(tree::Label, T)> {
         self.labels += 1;
         let label = self.labels;
-        self.targets.push(Target { name: name.map(|label| label.name.ident.to_string()), label, is_loop });
+        self.targets.push(Target { name: name.map(|label| label.name.ident.clone()), label, is_loop });
         let result = self.scoped(inside);
         self.targets.pop();
         Ok((label, result?))
     }
 
     fn resolve(&self, name: Option<&syn::Lifetime>, span: proc_macro2::Span) -> Result<tree::Label> {
-        let name = name.map(|name| name.ident.to_string());
-        let target = self
-            .targets
-            .iter()
-            .rev()
-            .find(|target| if name.is_some() { target.name == name } else { target.is_loop });
+        let mut outwards = self.targets.iter().rev();
+        let target = match name.map(|name| &name.ident) {
+            Some(name) => {
+                let named = outwards.filter_map(|target| Some((target.name.as_ref()?, target)));
+                hygiene::resolve(name, named.filter(|(other, _)| *other == name))
+            }
+            None => outwards.find(|target| target.is_loop),
+        };
         target.map(|target| target.label).ok_or_else(|| Error::new(span, "there is no such loop to leave"))
     }
 

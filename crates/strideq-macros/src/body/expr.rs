@@ -4,15 +4,23 @@ use quote::{ToTokens, quote, quote_spanned};
 use strideq_syntax as tree;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
+use syn::visit_mut::VisitMut;
 use syn::{Error, Expr, Lit, Member, Result, UnOp};
 
+use super::places::{after, indexes_itself};
 use super::{Translator, line, private, unsupported};
+use crate::hygiene::Ungroup;
 
 pub(super) fn member_name(member: &Member) -> String {
     match member {
         Member::Named(name) => name.unraw().to_string(),
         Member::Unnamed(index) => index.index.to_string(),
     }
+}
+
+/// Whether a field's shorthand still holds, now that its variable may have been renamed.
+pub(super) fn is_member(name: Option<&syn::Ident>, member: &Member) -> bool {
+    matches!(member, Member::Named(member) if Some(member) == name)
 }
 
 /// The expression inside any parentheses.
@@ -29,10 +37,24 @@ fn is_literal(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Lit(_) => true,
         Expr::Unary(unary) => !matches!(unary.op, UnOp::Deref(_)) && is_literal(&unary.expr),
-        Expr::Block(block) => {
-            matches!(&block.block.stmts[..], [syn::Stmt::Expr(tail, None)] if is_literal(tail))
-        }
         _ => false,
+    }
+}
+
+/// Casts the literal that a block ends with, which would otherwise lose its type when it is moved out.
+fn cast_tail(expr: &mut Expr, ty: &syn::Type) {
+    match expr {
+        _ if is_literal(expr) => *expr = syn::parse_quote!(#expr as #ty),
+        Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) => {
+            cast_tail(expr, ty)
+        }
+        Expr::Block(syn::ExprBlock { block, label: None, .. })
+        | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
+            if let Some(syn::Stmt::Expr(tail, None)) = block.stmts.last_mut() {
+                cast_tail(tail, ty);
+            }
+        }
+        _ => {}
     }
 }
 
@@ -55,7 +77,11 @@ impl Translator {
     pub(super) fn expr(&mut self, expr: &mut Expr) -> Result<tree::Expr> {
         Ok(match expr {
             Expr::Paren(inner) => self.expr(&mut inner.expr)?,
-            Expr::Group(inner) => self.expr(&mut inner.expr)?,
+            // The arguments of a macro in the body are parsed late, and still have their groups.
+            Expr::Group(_) => {
+                Ungroup.visit_expr_mut(expr);
+                self.expr(expr)?
+            }
             Expr::Lit(literal) => match literal.lit {
                 Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_) => self.constant(expr),
                 _ => return unsupported(literal, "text, except as the message of a panic or a print"),
@@ -75,6 +101,7 @@ impl Translator {
             Expr::Cast(cast) => {
                 let (ty, span) = (&cast.ty, cast.ty.span());
                 let site = self.site(quote_spanned!(span=> cast_to::<#ty>()), span);
+                cast_tail(&mut cast.expr, ty);
                 tree::Expr::Cast(self.boxed(&mut cast.expr)?, site)
             }
             Expr::Tuple(tuple) => tree::Expr::Record(numbered(self.each(&mut tuple.elems)?), None),
@@ -87,8 +114,11 @@ impl Translator {
             Expr::Struct(record) => {
                 let mut fields = Vec::new();
                 for field in &mut record.fields {
-                    field.colon_token.get_or_insert_default();
                     fields.push((member_name(&field.member), self.expr(&mut field.expr)?));
+                    if !matches!(&field.expr, Expr::Path(name) if is_member(name.path.get_ident(), &field.member))
+                    {
+                        field.colon_token.get_or_insert_default();
+                    }
                 }
                 let rest = record.rest.as_deref_mut().map(|rest| self.boxed(rest)).transpose()?;
                 let (private, span) = (private(record.path.span()), record.path.span());
@@ -101,6 +131,10 @@ impl Translator {
                 let mutable = reference.mutability.is_some();
                 let place = self.boxed(&mut reference.expr)?;
                 self.ahead.mutated |= mutable;
+                if mutable && indexes_itself(&place) {
+                    let first = self.indices_first(&mut reference.expr, &place);
+                    *expr = Expr::Verbatim(after(first, reference.to_token_stream()));
+                }
                 tree::Expr::Borrow { place, mutable }
             }
             Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => {

@@ -5,9 +5,11 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use strideq_syntax::{self as tree, Sink};
 use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
+use syn::visit_mut::VisitMut;
 use syn::{Error, Expr, Ident, LitStr, Macro, Result, Token, parse_quote};
 
 use super::{Translator, line};
+use crate::hygiene::Ungroup;
 
 /// The arguments of `format!`, or nothing.
 #[derive(Default)]
@@ -52,7 +54,9 @@ fn leading(mac: &Macro, count: usize) -> Result<(Vec<Expr>, TokenStream)> {
     mac.parse_body_with(|input: ParseStream| {
         let mut values = Vec::new();
         for _ in 0..count {
-            values.push(input.parse()?);
+            let mut value = input.parse()?;
+            Ungroup.visit_expr_mut(&mut value);
+            values.push(value);
             if !input.is_empty() {
                 input.parse::<Token![,]>()?;
             }

@@ -11,6 +11,7 @@ mod expr;
 mod macros;
 mod operators;
 mod pattern;
+mod places;
 
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
@@ -31,7 +32,7 @@ pub struct Binding {
 
 /// A loop or labelled block that encloses the present expression.
 struct Target {
-    name: Option<String>,
+    name: Option<Ident>,
     label: tree::Label,
     is_loop: bool,
 }
@@ -172,7 +173,7 @@ impl Translator {
         let (name, variable) = (syn::ext::IdentExt::unraw(ident).to_string(), self.bindings.len());
         // Cutting at barriers reorders declarations, so no name may hide another there.
         if name == "self" || (self.context == Context::GroupKernel && self.lookup(ident).is_some()) {
-            *ident = format_ident!("{name}__{variable}", span = ident.span());
+            *ident = format_ident!("{}_{variable}_", name.trim_end_matches('_'), span = ident.span());
         }
         self.visible.push((name, variable));
         self.bindings.push(Binding { ident: ident.clone(), mutable });
@@ -181,7 +182,11 @@ impl Translator {
 
     fn lookup(&self, ident: &Ident) -> Option<tree::Variable> {
         let wanted = syn::ext::IdentExt::unraw(ident).to_string();
-        self.visible.iter().rev().find(|(name, _)| *name == wanted).map(|(_, variable)| *variable)
+        let named = self.visible.iter().rev().filter(|(name, _)| *name == wanted);
+        crate::hygiene::resolve(
+            ident,
+            named.map(|(_, variable)| (&self.bindings[*variable].ident, *variable)),
+        )
     }
 
     /// A name that none of the user's has.

@@ -1,13 +1,16 @@
 //! Operators and assignments. On the CPU each operator becomes a call, which wraps on overflow.
 
-use proc_macro2::Span;
-use quote::{format_ident, quote_spanned};
-use strideq_syntax::{self as tree, Node, Operator};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use strideq_syntax::{self as tree, Operator};
+use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{BinOp, Expr, Ident, Result, UnOp};
+use syn::{BinOp, Expr, Ident, Result, Token, UnOp};
 
 use super::expr::bare;
+use super::places::indexes_itself;
 use super::{Translator, line, private, unsupported};
+use crate::names::is_capitalised;
 
 /// The hidden trait that stands for a trait of std, if that is an operator's.
 pub fn operator_of_trait(path: &syn::Path) -> Option<Ident> {
@@ -37,7 +40,7 @@ fn classify(op: &BinOp) -> Option<(Operator, bool)> {
 }
 
 /// An argument of a call, where the user's parentheses would draw a warning.
-fn argument(expr: &Expr) -> &Expr {
+pub(super) fn argument(expr: &Expr) -> &Expr {
     match expr {
         Expr::Paren(inner) => &inner.expr,
         _ => expr,
@@ -102,7 +105,7 @@ impl Translator {
         operator: Operator,
         assigns: bool,
         span: Span,
-    ) -> (proc_macro2::TokenStream, tree::Site, Ident) {
+    ) -> (TokenStream, tree::Site, Ident) {
         let unchecked = !self.checked && matches!(operator, Operator::Div | Operator::Rem);
         let name = format!("{operator:?}").to_lowercase();
         let suffixes =
@@ -135,20 +138,46 @@ impl Translator {
 
     /// `(a, b) = value` as a `let` and plain assignments.
     fn destructured(&mut self, assign: &syn::ExprAssign) -> Option<Expr> {
-        let (span, right) = (assign.eq_token.span(), &assign.right);
-        let places = match bare(&assign.left) {
-            Expr::Infer(_) => return Some(syn::parse_quote_spanned!(span=> { let _ = #right; })),
-            Expr::Tuple(tuple) => &tuple.elems,
-            Expr::Array(array) => &array.elems,
-            _ => return None,
+        let (span, right, mut stores) = (assign.eq_token.span(), &assign.right, Vec::new());
+        if !is_pattern(&assign.left) {
+            return None;
+        }
+        let pattern = self.assignee(&assign.left, span, &mut stores);
+        Some(syn::parse_quote_spanned!(span=> { let #pattern = #right; #(#stores)* }))
+    }
+
+    /// The left side of an assignment as a pattern. Each place becomes a binding, which one of `stores` puts there.
+    fn assignee(&mut self, left: &Expr, span: Span, stores: &mut Vec<TokenStream>) -> TokenStream {
+        let mut each = |parts: &Punctuated<Expr, Token![,]>| -> Vec<TokenStream> {
+            parts.iter().map(|part| self.assignee(part, span, stores)).collect()
         };
-        let (parts, places): (Vec<Ident>, Vec<_>) =
-            places.iter().map(|place| (self.temporary(span), place)).unzip();
-        let pattern = match bare(&assign.left) {
-            Expr::Tuple(_) => quote_spanned!(span=> (#(#parts,)*)),
-            _ => quote_spanned!(span=> [#(#parts),*]),
-        };
-        Some(syn::parse_quote_spanned!(span=> { let #pattern = #right; #(#places = #parts;)* }))
+        match bare(left) {
+            left @ (Expr::Infer(_) | Expr::Range(syn::ExprRange { start: None, end: None, .. })) => {
+                quote!(#left)
+            }
+            Expr::Tuple(tuple) => {
+                let parts = each(&tuple.elems);
+                quote_spanned!(span=> (#(#parts,)*))
+            }
+            Expr::Array(array) => {
+                let parts = each(&array.elems);
+                quote_spanned!(span=> [#(#parts),*])
+            }
+            Expr::Call(syn::ExprCall { func, args, .. }) => {
+                let parts = each(args);
+                quote_spanned!(span=> #func(#(#parts),*))
+            }
+            Expr::Struct(syn::ExprStruct { path, fields, dot2_token, .. }) => {
+                let members = fields.iter().map(|field| &field.member);
+                let parts = each(&fields.iter().map(|field| field.expr.clone()).collect());
+                quote_spanned!(span=> #path { #(#members: #parts,)* #dot2_token })
+            }
+            place => {
+                let part = self.temporary(span);
+                stores.push(quote_spanned!(span=> #place = #part;));
+                quote!(#part)
+            }
+        }
     }
 
     /// Code that evaluates `value`, then the indices of `place`, and then what `store` makes of both.
@@ -159,38 +188,22 @@ impl Translator {
         place: &mut Expr,
         place_tree: &tree::Expr,
         value: &Expr,
-        store: impl FnOnce(&Expr, &Ident) -> proc_macro2::TokenStream,
-    ) -> proc_macro2::TokenStream {
+        store: impl FnOnce(&Expr, &Ident) -> TokenStream,
+    ) -> TokenStream {
         self.ahead.mutated = true;
-        let (span, mut indices) = (value.span(), Vec::new());
-        let mut part = &mut *place;
-        while indexes_itself(place_tree) {
-            part = match part {
-                Expr::Index(index) => {
-                    let name = self.temporary(span);
-                    let inner = std::mem::replace(&mut *index.index, syn::parse_quote!(#name));
-                    indices.insert(0, quote_spanned!(span=> let #name = #inner;));
-                    &mut index.expr
-                }
-                Expr::Field(field) => &mut field.base,
-                Expr::Paren(inner) => &mut inner.expr,
-                _ => break,
-            };
-        }
-        let (name, value) = (self.temporary(span), argument(value));
+        let indices = self.indices_first(place, place_tree);
+        let (name, value) = (self.temporary(value.span()), argument(value));
         let store = store(place, &name);
-        quote::quote!({ let #name = #value; #(#indices)* #store })
+        quote!({ let #name = #value; #indices #store })
     }
 }
 
-/// Whether an index in a place mentions the variable that the place is part of.
-fn indexes_itself(place: &tree::Expr) -> bool {
-    let Some(root) = crate::group::root(place) else { return false };
-    let mut mentions = 0;
-    Node::Expr(place).walk(&mut |node| {
-        mentions +=
-            usize::from(matches!(node, Node::Expr(tree::Expr::Variable(variable)) if *variable == root));
-        true
-    });
-    mentions > 1
+/// Whether the left side of an assignment takes a value apart.
+fn is_pattern(left: &Expr) -> bool {
+    match bare(left) {
+        Expr::Infer(_) | Expr::Tuple(_) | Expr::Array(_) | Expr::Struct(_) => true,
+        Expr::Call(call) => matches!(bare(&call.func), Expr::Path(callee)
+            if callee.path.segments.last().is_some_and(|last| is_capitalised(&last.ident))),
+        _ => false,
+    }
 }

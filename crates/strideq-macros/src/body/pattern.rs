@@ -5,7 +5,7 @@ use strideq_syntax::{Literal, Node, Pattern};
 use syn::spanned::Spanned;
 use syn::{Expr, Lit, Pat, Result, UnOp};
 
-use super::expr::{bare, member_name};
+use super::expr::{bare, is_member, member_name};
 use super::{Translator, unsupported};
 use crate::names::is_capitalised;
 
@@ -84,13 +84,16 @@ impl Translator {
             Pat::Struct(record) => {
                 let mut fields = Vec::new();
                 for field in &mut record.fields {
-                    let is_shorthand = field.colon_token.replace(Default::default()).is_none();
-                    let inner = if is_shorthand {
+                    let inner = if field.colon_token.is_none() {
                         self.irrefutable(&mut field.pat)
                     } else {
                         self.pattern(&mut field.pat)
                     };
                     fields.push((member_name(&field.member), inner?));
+                    if !matches!(&*field.pat, Pat::Ident(name) if is_member(Some(&name.ident), &field.member))
+                    {
+                        field.colon_token.get_or_insert_default();
+                    }
                 }
                 Pattern::Fields(fields)
             }
