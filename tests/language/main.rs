@@ -6,3 +6,15 @@ mod launching;
 #[allow(dead_code, unused_imports)]
 #[path = "../common/support.rs"]
 mod support;
+
+#[macro_use]
+mod twins;
+
+mod control;
+mod data;
+mod functions;
+mod generated;
+mod macros;
+mod numbers;
+mod patterns;
+mod pitfalls;
