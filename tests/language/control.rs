@@ -99,6 +99,7 @@ twins! {
         [trace, found, outer]
     }
 
+    #[allow(clippy::mut_range_bound)]
     pub fn ranges(a: i32, b: i32) -> [i32; 9] {
         let mut t = [0; 9];
         for i in a..b { note(&mut t[0], i); }

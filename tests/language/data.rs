@@ -51,6 +51,7 @@ twins! {
         digest
     }
 
+    #[allow(clippy::needless_late_init)]
     pub fn bindings(a: i32, b: i32) -> [i32; 7] {
         let (late, pair);
         if a > b {

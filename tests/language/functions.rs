@@ -107,7 +107,7 @@ twins! {
         values
     }
 
-    fn square_plus<T: Copy + Add<Output = T>, S>(value: T, by: S) -> T where T: Mul<S, Output = T>, S: Copy {
+    fn square_plus<T, S: Copy>(value: T, by: S) -> T where T: Copy + Add<Output = T> + Mul<S, Output = T> {
         value * by * by + value
     }
 

@@ -1,16 +1,15 @@
 //! Random functions, which `generator.rs` writes when the tests are built. `STRIDEQ_TEST_SEED` picks others.
 
-use strideq::Launch;
-
 use crate::launching::parallel_for;
 use crate::support::*;
+use crate::twins::Binder;
 
 /// The functions of one kernel. Each makes a digest of two words.
 struct Batch {
     /// Whether it has `f64`, and `/` and `sqrt` of floats.
     demanding: bool,
     plain: &'static [fn(u64, u64) -> u64],
-    kernel: fn(&Array<u64>, &Array<u64>, &Array<u64>) -> Launch<()>,
+    kernel: Binder<u64, u64>,
 }
 
 #[allow(warnings, clippy::all)]

@@ -2,15 +2,14 @@
 
 use std::fmt::Debug;
 
-use strideq::Launch;
-
 use crate::launching::parallel_for;
 use crate::support::*;
+use crate::twins::Binder;
 
 /// Expressions of two words, each with its text and the distance from std's result that it may have.
 struct Table<T: Element> {
     rows: Vec<(&'static str, u64)>,
-    kernel: fn(&Array<u64>, &Array<u64>, &Array<T>) -> Launch<()>,
+    kernel: Binder<u64, T>,
     plain: fn(u64, u64) -> Vec<T>,
 }
 
@@ -293,7 +292,7 @@ fn casts_between_all_types_but_f64() -> Result<()> {
         (a < b) as i8; (a < b) as i16; (a < b) as i32; (a < b) as i64; (a < b) as isize;
         (a < b) as u8; (a < b) as u16; (a < b) as u32; (a < b) as u64; (a < b) as usize;
         // `false` is less than `true`.
-        (a & 1 == 1) < (b & 1 == 1); (a & 1 == 1) >= (b & 1 == 1); (a & 1 == 1) ^ (a < b);
+        (a & 1 == 1) <= (b & 1 == 1); (a & 1 == 1) >= (b & 1 == 1); (a & 1 == 1) ^ (a < b);
     )
     .check(&edges, random_integer)
 }

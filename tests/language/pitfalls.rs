@@ -209,6 +209,7 @@ fn chained_casts() -> Result<()> {
 }
 
 #[test]
+#[allow(clippy::unnecessary_cast, clippy::excessive_precision)]
 fn literal_types() -> Result<()> {
     const START: u8 = 250;
 

@@ -47,10 +47,10 @@ macro_rules! agree {
 /// A case's name, and its plain and its marked results on the host.
 type Case = (&'static str, fn(i32, i32) -> [Vec<i32>; 2]);
 
-pub fn check(
-    cases: &[Case],
-    kernel: impl FnOnce(&Array<i32>, &Array<i32>, &Array<i32>) -> strideq::Launch<()>,
-) -> Result<()> {
+/// Gives a kernel its two operands and its rows of results.
+pub type Binder<T, R> = fn(&Array<T>, &Array<T>, &Array<R>) -> strideq::Launch<()>;
+
+pub fn check(cases: &[Case], kernel: Binder<i32, i32>) -> Result<()> {
     let (queue, reach) = (queue(), sized(9, 5) as i32);
     let (a, b): (Vec<_>, Vec<_>) =
         (-reach..=reach).flat_map(|a| (-reach..=reach).map(move |b| (a, b))).unzip();

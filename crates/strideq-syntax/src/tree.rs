@@ -40,6 +40,8 @@ nodes! {
         Reference { mutable: bool },
     }
 
+    // Most statements are a `Let`, so boxing it would save nothing.
+    #[allow(clippy::large_enum_variant)]
     pub enum Statement {
         Let {
             pattern: Pattern,

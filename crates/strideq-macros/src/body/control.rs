@@ -242,7 +242,8 @@ impl Translator {
                 Sequence::Elements(tree::Expr::Borrow { place, mutable })
             }
             Expr::MethodCall(call) if is_adapter(call, "into_iter", 0) => {
-                self.sequence(&mut call.receiver)?
+                *expr = std::mem::replace(&mut *call.receiver, Expr::PLACEHOLDER);
+                self.sequence(expr)?
             }
             Expr::MethodCall(call) if matches!(bare(&call.receiver), Expr::Range(_)) => {
                 return unsupported(

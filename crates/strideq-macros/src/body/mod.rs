@@ -144,6 +144,7 @@ impl Translator {
                     return ::core::option::Option::None;
                 }
                 #[allow(unreachable_code, clippy::diverging_sub_expression)]
+                #[allow(clippy::init_numbered_fields, clippy::redundant_pattern)]
                 ::core::option::Option::Some(#run)
             }
         }

@@ -11,6 +11,7 @@ use crate::Value;
 use crate::kernel::describe::{Builtin, Called};
 use crate::kernel::faults::UNWRAP_OF_NONE;
 
+#[allow(clippy::wrong_self_convention)]
 pub trait OptionMethods__<T>: Sized + Into<Option<T>> {
     #[inline(always)]
     fn is_some_in_kernel(self) -> Builtin<bool> {
