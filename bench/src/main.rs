@@ -64,10 +64,8 @@ fn opencl_c<'a>(queue: &'a Queue, name: &str, case: &'a Case) -> Result<Vec<Cont
     let contender = |&(range, group): &cases::Shape| {
         let (kernel, arguments) = (kernel.clone(), arguments.clone());
         // SAFETY: these are the kernel's parameters, and its arrays have the sizes that it derives from the last.
-        Contender {
-            case,
-            run: Box::new(move || Ok(unsafe { kernel.launch(queue, range, group, &arguments) }?.wait()?)),
-        }
+        let launch = move || unsafe { kernel.launch(queue, range, group, &arguments) };
+        Contender { case, run: Box::new(move || Ok(launch()?.wait()?)) }
     };
     Ok(shapes.map(contender).collect())
 }

@@ -11,6 +11,7 @@ mod expr;
 mod macros;
 mod operators;
 mod pattern;
+mod places;
 
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
@@ -31,7 +32,7 @@ pub struct Binding {
 
 /// A loop or labelled block that encloses the present expression.
 struct Target {
-    name: Option<String>,
+    name: Option<Ident>,
     label: tree::Label,
     is_loop: bool,
 }
@@ -144,6 +145,7 @@ impl Translator {
                 }
                 #[allow(unreachable_code, clippy::diverging_sub_expression)]
                 #[allow(non_snake_case, non_shorthand_field_patterns, clippy::redundant_field_names)]
+                #[allow(clippy::init_numbered_fields, clippy::redundant_pattern)]
                 ::core::option::Option::Some(#run)
             }
         }
@@ -183,7 +185,11 @@ impl Translator {
 
     fn lookup(&self, ident: &Ident) -> Option<tree::Variable> {
         let wanted = syn::ext::IdentExt::unraw(ident).to_string();
-        self.visible.iter().rev().find(|(name, _)| *name == wanted).map(|(_, variable)| *variable)
+        let named = self.visible.iter().rev().filter(|(name, _)| *name == wanted);
+        crate::hygiene::resolve(
+            ident,
+            named.map(|(_, variable)| (&self.bindings[*variable].ident, *variable)),
+        )
     }
 
     /// A name that none of the user's has.

@@ -17,7 +17,9 @@ pub(super) fn raise(text: &str) -> ! {
     let place = Location::caller();
     let text = faults::located(text, place.file(), place.line());
     // Where nothing can unwind, the message is at least seen before the process ends.
-    assert!(cfg!(panic = "unwind"), "{text}");
+    if cfg!(panic = "abort") {
+        panic!("{text}");
+    }
     resume_unwind(Box::new(KernelFault(text)))
 }
 

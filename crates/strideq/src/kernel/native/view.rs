@@ -155,11 +155,8 @@ pub(super) unsafe fn read<T: Element>(element: *const T) -> T {
 #[track_caller]
 pub(super) unsafe fn require_valid<T: Element>(first: *const T, len: usize) {
     // SAFETY: the caller's promise.
-    if T::IS_BOOL
-        && unsafe { std::slice::from_raw_parts(first.cast::<u8>(), len * size_of::<T>()) }
-            .iter()
-            .any(|byte| *byte > 1)
-    {
+    let bytes = || unsafe { std::slice::from_raw_parts(first.cast::<u8>(), len * size_of::<T>()) };
+    if T::IS_BOOL && bytes().iter().any(|byte| *byte > 1) {
         raise(
             "an array of `bool` holds a byte other than 0 and 1: use a copy of it that `not_equal(false)` makes",
         );
