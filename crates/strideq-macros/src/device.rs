@@ -112,12 +112,16 @@ impl Parts {
     }
 
     /// The function `name<DESCRIBE, ..>`, with `generics` of its own.
-    fn body_function(&self, name: &Ident, generics: &Generics) -> TokenStream {
+    fn body_function(&self, attrs: &[syn::Attribute], name: &Ident, generics: &Generics) -> TokenStream {
+        let levels = attrs.iter().filter(|attribute| {
+            ["allow", "warn", "deny"].iter().any(|level| attribute.path().is_ident(level))
+        });
         let Self { argument_types, output, body, .. } = self;
         let mut generics = generics.clone();
         generics.params.insert(generics.lifetimes().count(), parse_quote!(const DESCRIBE: bool));
         let where_clause = &generics.where_clause;
         quote! {
+            #(#levels)*
             #[inline(always)]
             fn #name #generics(__input: ::strideq::__private::Input<'_, #argument_types>) -> ::core::option::Option<#output> #where_clause {
                 #body
@@ -171,7 +175,7 @@ pub fn function(options: &Options, function: &ItemFn) -> Result<TokenStream> {
     let (impl_generics, _, where_clause) = of_struct.split_for_impl();
     let in_scope = names(generics);
     let host = parts.host_function(&quote!(<#hidden>::body::<false>(__input)));
-    let body = parts.body_function(&format_ident!("body"), &of_functions);
+    let body = parts.body_function(attrs, &format_ident!("body"), &of_functions);
     let (twin_output, twin_body) = (parts.twin_output(&in_scope), parts.twin_body(&quote!(Self::body), &[]));
 
     let borrows = name_lifetimes(&mut parse_quote!((#argument_types, #output)), &parse_quote!('static), true);
@@ -249,7 +253,7 @@ pub fn implementation(options: &Options, mut block: ItemImpl) -> Result<TokenStr
         let Signature { ident: name, inputs, safety, generics, .. } = &parts.signature;
         let (body_name, own) = (format_ident!("{}_body__", name.unraw()), names(generics));
         let host = parts.host_function(&quote!(Self::#body_name::<false, #(#own),*>(__input)));
-        let body = parts.body_function(&body_name, generics);
+        let body = parts.body_function(attrs, &body_name, generics);
         let twin_output = parts.twin_output(&[names(&outer), own.clone()].concat());
         let (twin_body, where_clause) =
             (parts.twin_body(&quote!(Self::#body_name), &own), &generics.where_clause);
@@ -292,7 +296,7 @@ fn operator(options: &Options, name: &Ident, mut block: ItemImpl) -> Result<Toke
             ImplItem::Fn(syn::ImplItemFn { attrs, sig, block, .. }) => {
                 let parts = Parts::new(options, sig, block, Context::Method)?;
                 let host = parts.host_function(&quote!(<Self as #hidden_trait>::body::<false>(__input)));
-                members.push(parts.body_function(&format_ident!("body"), &Generics::default()));
+                members.push(parts.body_function(attrs, &format_ident!("body"), &Generics::default()));
                 *item = ImplItem::Verbatim(quote!(#(#attrs)* #[inline] #host));
             }
             other => members.push(quote!(#other)),

@@ -3,8 +3,6 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-
-
 use super::{Definition, Kernel, Launch};
 use crate::array::RawArray;
 use crate::{Reduce, ReduceInto, Strided, Value, View, ViewMut};
@@ -19,24 +17,24 @@ pub struct Arguments {
 impl Arguments {
     /// None yet.
     #[inline(never)]
-pub fn new() -> Self {
+    pub fn new() -> Self {
         Self { scalars: Vec::new(), arrays: Vec::with_capacity(4) }
     }
 
     /// Adds the argument of a parameter of type `P`.
     #[inline(never)]
-pub fn add<P>(&mut self, argument: impl Argument<P>) {
+    pub fn add<P>(&mut self, argument: impl Argument<P>) {
         argument.add_to(self);
     }
 
     /// Adds the argument of a parameter that is a reference.
     #[inline(never)]
-pub fn array<T>(&mut self, array: &impl Strided<T>) {
+    pub fn array<T>(&mut self, array: &impl Strided<T>) {
         self.push(array.to_array().raw);
     }
 
     #[inline(never)]
-fn push(&mut self, array: RawArray) {
+    fn push(&mut self, array: RawArray) {
         self.arrays.push(array);
     }
 
