@@ -75,9 +75,15 @@ impl ValidKernel {
             .used(Buffer::Local, &kernel.local_arrays)
             .chain(self.used(Buffer::Private, &kernel.private_arrays));
         for (buffer, array) in arrays {
-            let space = if matches!(buffer, Buffer::Local(_)) { "LOCAL " } else { "" };
             // C has no empty arrays.
-            writeln!(out, "    {space}{} {buffer}[{}];", stored_type(array.dtype), array.len.max(1))?;
+            let (ty, len) = (stored_type(array.dtype), array.len.max(1));
+            match buffer {
+                // Intel's CPU runtime loses stores to a bare array when it vectorises across items.
+                Buffer::Private(position) => {
+                    writeln!(out, "    struct {{ {ty} at[{len}]; }} own{position};")?
+                }
+                _ => writeln!(out, "    LOCAL {ty} {buffer}[{len}];")?,
+            }
         }
         for variable in &kernel.late_variables {
             writeln!(out, "    {} m{} = 0;", type_name(kernel.variable_types[variable.0]), variable.0)?;
@@ -164,7 +170,7 @@ impl fmt::Display for Buffer {
             Self::Global(position) => write!(out, "p{position}"),
             Self::Retyped(position, dtype) => write!(out, "((GLOBAL {} *)p{position})", stored_type(*dtype)),
             Self::Local(position) => write!(out, "shared{position}"),
-            Self::Private(position) => write!(out, "own{position}"),
+            Self::Private(position) => write!(out, "own{position}.at"),
             Self::Table(position) => write!(out, "table{position}"),
         }
     }
