@@ -254,3 +254,21 @@ fn literal_types() -> Result<()> {
     }
     Ok(())
 }
+
+/// Intel's CPU runtime gets this wrong if the array is a bare one in OpenCL C.
+#[test]
+fn stores_to_an_array_at_an_index_that_differs_between_items() -> Result<()> {
+    #[kernel]
+    fn mark(a: &u64, b: &u64, first: &mut u64) {
+        let (mut slots, ones) = ([0u64, 0, 1], [1u8; 20]);
+        slots[(b < a) as usize] = 1;
+        slots[(ones[16] & 1) as usize] = 1;
+        *first = slots[0];
+    }
+
+    let (queue, a) = (queue(), (0..1000).map(|i| i % 3).collect::<Vec<u64>>());
+    let first = Array::zeros(&queue, [1000])?;
+    for_each(&queue, mark(&array(&queue, &a), &array(&queue, &[1; 1000]), &first))?;
+    assert_eq!(first.to_vec()?, a.iter().map(|a| u64::from(*a <= 1)).collect::<Vec<_>>());
+    Ok(())
+}
