@@ -254,6 +254,60 @@ fn names_keep_their_meaning_across_barriers() -> Result<()> {
     Ok(())
 }
 
+#[device]
+#[derive(Clone, Copy)]
+struct Tickets(ViewMut<u32, 1>);
+
+#[device]
+impl Tickets {
+    fn draw(self) -> u32 {
+        self.0.fetch_add(0, 1)
+    }
+}
+
+#[device]
+#[derive(Clone, Copy)]
+struct Stream(u32);
+
+#[device]
+impl Stream {
+    /// It has the name of a built-in method that changes nothing.
+    fn get(&mut self) -> u32 {
+        self.0 += 1;
+        self.0
+    }
+}
+
+#[kernel(group = [4])]
+fn calling(item: Item<1>, n: u32, tickets: Tickets, out: &mut [u32; 3]) {
+    let mut own = Stream(10 * item.linear_id() as u32);
+    let mut common = Stream(0);
+    out[0] = common.0;
+    let first = common.get();
+    let rounds = halved(n);
+    for round in 0..9 {
+        out[1] += own.get() + first;
+        item.barrier();
+        let ticket = tickets.draw();
+        out[2] += (ticket < 1000) as u32;
+        if round + 1 == rounds {
+            tickets.draw();
+            break;
+        }
+    }
+    out[0] += own.0;
+}
+
+#[test]
+fn a_call_runs_in_every_item_unless_a_barrier_depends_on_it() -> Result<()> {
+    let queue = queue();
+    let (drawn, out) = (array(&queue, &[0]), Array::zeros(&queue, [4])?);
+    for_each(&queue, calling(6, Tickets::bundle(&drawn), &out))?;
+    assert_eq!(out.to_vec()?, [0, 10, 20, 30].map(|start| [start + 3, 3 * start + 9, 3]));
+    assert_eq!(drawn.item()?, 16);
+    Ok(())
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Element)]
 #[repr(C)]
 struct Cell {

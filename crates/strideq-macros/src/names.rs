@@ -49,7 +49,7 @@ pub fn is_shape_query(name: &str) -> bool {
 
 /// Whether a built-in method of this name takes a few instructions and has no effect.
 ///
-/// A user's method of the same name that changes its receiver is still caught, by rustc.
+/// A user's method of the same name may still change its receiver, which the cutting allows for.
 pub fn is_cheap(name: &str) -> bool {
     const OTHERS: [&str; 15] = [
         "id",

@@ -16,7 +16,7 @@ use strideq_syntax::{Block, Collective, Expr, Node, Operator, Pattern, Statement
 use syn::spanned::Spanned;
 use syn::{Error, Ident, Result, Stmt};
 pub use uniformity::root;
-use uniformity::{Runner, Uniformity, declared, has_collective, mentioned, structure};
+use uniformity::{Calls, Runner, Uniformity, declared, has_collective, mentioned, structure};
 
 use crate::body::Binding;
 use crate::names::is_cheap;
@@ -42,37 +42,28 @@ pub fn cut(
     bindings: &[Binding],
     parameters: &Parameters,
 ) -> Result<(TokenStream, Block)> {
-    let attempt = |trusts_calls| {
-        let item = parameters.item;
-        let varying = parameters.per_item.keys().copied().filter(|variable| *variable != item).collect();
-        let mut uniformity =
-            Uniformity { bindings, item, varying, shared: parameters.shared.clone(), trusts_calls };
-        let tail = body.iter().rposition(has_collective).map_or(0, |last| last + 1);
-        uniformity.settle(&body[..tail]);
-        let mut cutter = Cutter {
-            uniformity,
-            parameters,
-            replays: BTreeMap::new(),
-            lanes: BTreeSet::new(),
-            kept: BTreeSet::new(),
-        };
-        let statements = || source.stmts.iter().cloned().zip(body.iter().cloned()).collect::<Vec<_>>();
-        // The first run finds what is kept, which the second has to know ahead.
-        cutter.block(statements(), tail)?;
-        let (code, cut) = cutter.block(statements(), tail)?;
-        let slots = cutter.kept.iter().map(|variable| slots_of(*variable));
-        // The group asks its first item what all of them would answer.
-        let first_item = &parameters.per_item[&item];
-        let code = quote! {
-            #(let mut #slots = ::strideq::__private::Slots::<_, __SLOTS>::uninit();)*
-            let __at = [0; 3];
-            #first_item
-            '__body: { #code }
-        };
-        Ok((code, cut))
+    let item = parameters.item;
+    let varying = parameters.per_item.keys().copied().filter(|variable| *variable != item).collect();
+    let mut uniformity =
+        Uniformity { bindings, item, varying, shared: parameters.shared.clone(), steering: BTreeSet::new() };
+    let tail = body.iter().rposition(has_collective).map_or(0, |last| last + 1);
+    uniformity.settle(&body[..tail]);
+    let mut cutter = Cutter {
+        uniformity,
+        parameters,
+        replays: BTreeMap::new(),
+        lanes: BTreeSet::new(),
+        kept: BTreeSet::new(),
     };
-    // Calls run in every item, as written, unless a barrier's condition needs them to run once.
-    attempt(false).or_else(|_: Error| attempt(true))
+    let statements = || source.stmts.iter().cloned().zip(body.iter().cloned()).collect::<Vec<_>>();
+    // The first run finds what is kept, which the second has to know ahead.
+    cutter.block(statements(), tail)?;
+    let (code, cut) = cutter.block(statements(), tail)?;
+    let slots = cutter.kept.iter().map(|variable| slots_of(*variable));
+    Ok((
+        quote!(#(let mut #slots = ::strideq::__private::Slots::<_, __SLOTS>::uninit();)* '__body: { #code }),
+        cut,
+    ))
 }
 
 type Pair = (Stmt, Statement);
@@ -162,7 +153,11 @@ impl Cutter<'_> {
                 && !Node::Statement(&node).any(|node| {
                     matches!(node, Node::Expr(Expr::Return(_) | Expr::Break(..) | Expr::Continue(_)))
                 })
-                && self.uniformity.mutated(Node::Statement(&node)).is_empty();
+                && self.uniformity.mutated(Node::Statement(&node)).is_empty()
+                && open.iter().all(|(_, earlier)| {
+                    mentioned(Node::Statement(earlier))
+                        .is_disjoint(&self.uniformity.receivers(Node::Statement(&node)))
+                });
             if !is_plain_let {
                 self.region(std::mem::take(&mut open), false, &mut code, &mut cut)?;
             }
@@ -203,7 +198,9 @@ impl Cutter<'_> {
 
     fn require_uniform_flow(&self, source: &Stmt, node: &Statement) -> Result<()> {
         let problem = match (structure(node), has_collective(node)) {
-            (Some((head, _)), _) if head.iter().all(|node| self.uniformity.is_uniform(*node)) => {
+            (Some((head, _)), _)
+                if head.iter().all(|node| self.uniformity.is_uniform(*node, Calls::Trusted)) =>
+            {
                 return Ok(());
             }
             (Some(_), true) => {
@@ -260,7 +257,7 @@ impl Cutter<'_> {
             && branch.else_branch.is_none()
             && let Expr::Operator { operator: Operator::Lt | Operator::Le, operands, .. } = &**condition
             && matches!(&operands[0], Expr::Variable(lane) if self.lanes.contains(lane))
-            && self.uniformity.is_uniform(Node::Expr(&operands[1]))
+            && self.uniformity.is_uniform(Node::Expr(&operands[1]), Calls::PerItem)
         {
             branch.else_branch = Some((
                 Default::default(),
@@ -283,7 +280,9 @@ impl Cutter<'_> {
         }
         let nodes = || statements.iter().map(|(_, node)| Node::Statement(node));
         let own: BTreeSet<Variable> = nodes().flat_map(declared).collect();
-        let changed: BTreeSet<Variable> = nodes().flat_map(|node| self.uniformity.mutated(node)).collect();
+        let changed: BTreeSet<Variable> = nodes()
+            .flat_map(|node| &self.uniformity.mutated(node) | &self.uniformity.receivers(node))
+            .collect();
         let mut needed: BTreeSet<Variable> = nodes().flat_map(mentioned).collect();
         // A replay mentions only earlier variables, so one sweep downwards finds them all.
         let mut bound = Variable::MAX;
@@ -348,17 +347,17 @@ impl Cutter<'_> {
         let (sources, nodes): (Vec<Stmt>, Block) = statements.into_iter().unzip();
         let sources = return_from_item(quote!(#(#sources)*));
         code.extend(quote! {
-        for __z in 0..__group.sides[0] {
-                       for __y in 0..__group.sides[1] {
-                           '__row: for __x in 0..__group.sides[2] {
-                               let __at = [__z, __y, __x];
-                               let __index = __group.index(__at);
-                               #entry
-                               '__item: { #sources #exit }
-                           }
-                       }
-                   }
-               });
+            for __z in 0..__group.sides[0] {
+                for __y in 0..__group.sides[1] {
+                    '__row: for __x in 0..__group.sides[2] {
+                        let __at = [__z, __y, __x];
+                        let __index = __group.index(__at);
+                        #entry
+                        '__item: { #sources #exit }
+                    }
+                }
+            }
+        });
         replayed.extend(nodes);
         cut.push(Statement::Region { statements: replayed, kept });
         Ok(())

@@ -65,6 +65,15 @@ pub enum Runner {
     Both,
 }
 
+/// What is made of a call of a user's function.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Calls {
+    /// It runs in every item, as written.
+    PerItem,
+    /// It is taken to leave memory alone, because a barrier depends on it. The lowering checks that it does.
+    Trusted,
+}
+
 /// The nodes that decide a statement's control flow, and the blocks that they choose among.
 pub fn structure(statement: &Statement) -> Option<(Vec<Node<'_>>, Vec<&Block>)> {
     let (Statement::Expr(expr) | Statement::Tail(expr)) = statement else { return None };
@@ -94,20 +103,51 @@ pub struct Uniformity<'a> {
     pub varying: BTreeSet<Variable>,
     /// `ViewMut` parameters and local memory, which are the same for all items, unlike their contents.
     pub shared: BTreeSet<Variable>,
-    /// Whether a user's function is taken to leave memory alone. The lowering checks that it does.
-    pub trusts_calls: bool,
+    /// The variables that decide the way to a barrier, and so must be computed once for the group.
+    pub steering: BTreeSet<Variable>,
 }
 
 impl Uniformity<'_> {
     /// Finds every varying variable of the statements that lead up to the last collective one.
     pub fn settle(&mut self, block: &[Statement]) {
+        self.until_stable(block, Self::steer);
+        self.until_stable(block, Self::spread);
+    }
+
+    fn until_stable(&mut self, block: &[Statement], visit: fn(&mut Self, &Statement)) {
         loop {
-            let known = self.varying.len();
-            block.iter().for_each(|statement| self.spread(statement));
-            if self.varying.len() == known {
+            let known = (self.steering.len(), self.varying.len());
+            block.iter().for_each(|statement| visit(self, statement));
+            if (self.steering.len(), self.varying.len()) == known {
                 return;
             }
         }
+    }
+
+    fn steer(&mut self, statement: &Statement) {
+        match (statement, structure(statement)) {
+            (Statement::Collective { kind: Collective::Broadcast, arguments, .. }, _) => {
+                self.steering.insert(arguments[1]);
+            }
+            (_, Some((head, blocks))) if has_collective(statement) || escapes(statement) => {
+                self.steering.extend(head.into_iter().flat_map(mentioned));
+                blocks.into_iter().flatten().for_each(|statement| self.steer(statement));
+            }
+            _ if self.calls_in(statement) == Calls::Trusted => {
+                self.steering.extend(mentioned(Node::Statement(statement)));
+            }
+            _ => {}
+        }
+    }
+
+    fn calls_in(&self, statement: &Statement) -> Calls {
+        let node = Node::Statement(statement);
+        // Where a jump is in a block, the statements around it are judged one by one.
+        let steers = match escapes(statement) {
+            true => structure(statement).is_none(),
+            false => !(&declared(node) | &self.mutated(node)).is_disjoint(&self.steering),
+        };
+        if steers { Calls::Trusted } else { Calls::PerItem }
     }
 
     fn spread(&mut self, statement: &Statement) {
@@ -140,7 +180,7 @@ impl Uniformity<'_> {
         match statement {
             Statement::Local { .. } | Statement::Collective { .. } => Runner::Group,
             _ if has_collective(statement) => Runner::Both,
-            _ if self.is_uniform(Node::Statement(statement)) => Runner::Group,
+            _ if self.is_uniform(Node::Statement(statement), self.calls_in(statement)) => Runner::Group,
             _ if escapes(statement) => Runner::Both,
             _ => Runner::Item,
         }
@@ -161,6 +201,16 @@ impl Uniformity<'_> {
         })
     }
 
+    /// The mutable variables that a node calls methods on. A user's may change one under any name.
+    pub fn receivers(&self, node: Node) -> BTreeSet<Variable> {
+        collect(node, |node| match node {
+            Node::Expr(Expr::Method { receiver, .. }) => {
+                root(receiver).filter(|variable| self.bindings[*variable].mutable)
+            }
+            _ => None,
+        })
+    }
+
     /// Whether a method only asks something that the whole group would get one answer to.
     pub fn is_group_query(&self, name: &str, receiver: &Expr) -> bool {
         matches!(receiver, Expr::Variable(variable)
@@ -168,14 +218,14 @@ impl Uniformity<'_> {
     }
 
     /// Whether running the node once is the same as running it in every item.
-    pub fn is_uniform(&self, node: Node) -> bool {
+    pub fn is_uniform(&self, node: Node, calls: Calls) -> bool {
         let mut uniform = true;
         node.walk(&mut |node| {
             uniform &= match node {
                 Node::Expr(Expr::Method { name, receiver, arguments, .. })
                     if self.is_group_query(name, receiver) =>
                 {
-                    uniform &= arguments.iter().all(|argument| self.is_uniform(Node::Expr(argument)));
+                    uniform &= arguments.iter().all(|argument| self.is_uniform(Node::Expr(argument), calls));
                     return false;
                 }
                 Node::Expr(Expr::Variable(variable)) | Node::Pattern(Pattern::Bind { variable, .. }) => {
@@ -185,7 +235,7 @@ impl Uniformity<'_> {
                 }
                 Node::Expr(Expr::Method { name, .. } | Expr::Call { name, .. }) => {
                     let is_builtin = matches!(node, Node::Expr(Expr::Method { .. })) && only_reads(name);
-                    !touches_shared_memory(name) && (is_builtin || self.trusts_calls)
+                    !touches_shared_memory(name) && (is_builtin || calls == Calls::Trusted)
                 }
                 // Items could change the group's one copy through a stored reference.
                 Node::Expr(Expr::Borrow { mutable, .. }) => !mutable,
