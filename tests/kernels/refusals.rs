@@ -40,6 +40,13 @@ fn hoarding(x: &mut i32) {
     *x = all[*x as usize / 2];
 }
 
+#[kernel(group = [1024])]
+fn crowded(_item: Item<1>, x: &mut i32) {
+    let mut all = [0; 3000];
+    all[*x as usize] = 1;
+    *x = all[*x as usize / 2];
+}
+
 #[device]
 #[derive(Clone, Copy)]
 struct Counter(ViewMut<i32, 1>);
@@ -67,6 +74,7 @@ fn what_no_device_can_run_is_refused_at_the_launch() -> Result<()> {
     refused(for_each(&queue, either(&x)), unsupported, &["kernel `either`", "reference", file!()]);
     refused(for_each(&queue, greedy(&x)), unsupported, &["kernel `greedy`", "49408 bytes of local", file!()]);
     refused(for_each(&queue, hoarding(&x)), ErrorKind::TooLarge, &["kernel `hoarding`", "bytes of arrays"]);
+    refused(for_each(&queue, crowded(&x)), ErrorKind::TooLarge, &["kernel `crowded`", "limit of 8192"]);
     let kernel = racing(Counter::bundle(&ramp(&queue, &[1])), &x);
     refused(for_each(&queue, kernel), unsupported, &["kernel `racing`", "differ between items", file!()]);
     assert_eq!(x.to_vec()?, [0, 1, 2, 3]);

@@ -15,10 +15,13 @@ use crate::kernel::describe::{Description, Known, Role};
 use crate::kernel::lower::{
     ArrayFacts, Claim, Facts, Form, GroupShape, Lowered, Variant, lower_kernel, name_of,
 };
-use crate::kernel::native::SUB_GROUP;
+use crate::kernel::native::{SUB_GROUP, product};
 
 /// The most bytes of arrays that an item may have, which is what CUDA gives a thread.
 const MAX_PRIVATE_BYTES: usize = 512 << 10;
+
+/// The most that the items of a group may have together. On the CPU they share one thread's stack.
+const MAX_GROUP_PRIVATE_BYTES: usize = 8 << 20;
 
 /// What a kernel does with an array.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -133,10 +136,11 @@ impl Signature {
         Lowered { facts: signature.facts, claims: signature.claims, .. } =
             lower_kernel(&signature, &variant)?;
         let (context, bytes) = (signature.context(), signature.facts.private_bytes);
+        let limit = MAX_PRIVATE_BYTES.min(MAX_GROUP_PRIVATE_BYTES / definition.group.map_or(1, product));
         ensure!(
-            bytes <= MAX_PRIVATE_BYTES,
+            bytes <= limit,
             TooLarge,
-            "{context}: an item has {bytes} bytes of arrays, more than the limit of {MAX_PRIVATE_BYTES}"
+            "{context}: an item has {bytes} bytes of arrays, more than the limit of {limit}"
         );
         Ok(signature)
     }
