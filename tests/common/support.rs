@@ -114,3 +114,12 @@ pub fn report(value: impl Debug) {
 pub fn alone(test: impl FnOnce() -> Result<()>) {
     if is_child() { test().unwrap() } else { drop(run_child(&[])) }
 }
+
+#[cfg(target_os = "linux")]
+pub fn resident_kibibytes() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse().ok())
+        .unwrap()
+}

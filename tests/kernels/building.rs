@@ -23,7 +23,7 @@ fn stray_double() -> Result<()> {
     for backend in [Backend::OpenCl, Backend::Cuda] {
         let (narrow, wide) = (soften(&x, &total).source(backend)?, widen(&x).source(backend)?);
         // What comes before the kernel's name is a prelude, which uses doubles only if it is told to.
-        let has_double = |source: &str, name| source.split_once(name).unwrap().1.contains("f64");
+        let has_double = |source: &str, name| source.rsplit_once(name).unwrap().1.contains("f64");
         assert!(!has_double(&narrow, "soften") && narrow.contains("#define USES_F64 0"), "{narrow}");
         assert!(has_double(&wide, "widen") && wide.contains("#define USES_F64 1"), "{wide}");
     }

@@ -141,3 +141,23 @@ fn a_reducer_of_the_wrong_shape_or_place_is_refused() -> Result<()> {
     refused(for_each(&queue, kernel), ErrorKind::Shape, &["`sort_into`", "`greatest`", "rank 1"]);
     Ok(())
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn unbounded_growth() {
+    alone(|| {
+        let (queue, steps) = (queue(), if is_native() { 200_000 } else { sized(5000, 20) });
+        let (x, total) = (array(&queue, &[1.0, 2.0]), array(&queue, &[0.0]));
+        for_each(&queue, add_up(&x, &total))?;
+        let mut resident = [0; 2];
+        for half in &mut resident {
+            // The first launch has been through NVRTC, and printing the source of each would be slow.
+            (0..steps).try_for_each(|_| queue.for_each(add_up(&x, &total)).map(drop))?;
+            *half = resident_kibibytes();
+        }
+        assert_eq!(total.item()?, 3.0);
+        assert!(resident[1] < resident[0] + 8192, "{resident:?}");
+        assert!(device().pool_stats().cached_bytes <= 1024);
+        Ok(())
+    });
+}

@@ -83,13 +83,6 @@ fn temporaries_are_freed_as_a_plan_runs() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_long_loop_of_small_operations_takes_flat_memory() {
-    fn resident_kibibytes() -> usize {
-        let status = std::fs::read_to_string("/proc/self/status").unwrap();
-        status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse().ok())
-            .unwrap()
-    }
     alone(|| {
         let steps = if is_native() { 500_000 } else { sized(20_000, 1_500) };
         let mut count = Array::scalar(&queue(), 0u32)?;
