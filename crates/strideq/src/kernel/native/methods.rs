@@ -1,6 +1,6 @@
 //! Every method that kernels have on the types of std. A body imports all of these.
 
-#![allow(missing_docs)]
+#![allow(missing_docs, clippy::wrong_self_convention)]
 
 pub use super::numbers::{
     BoolMethods as _, FloatMethods as _, IntegerMethods as _, NumberMethods as _, ScalarMethods as _,
@@ -11,6 +11,7 @@ use crate::Value;
 use crate::kernel::describe::{Builtin, Called};
 use crate::kernel::faults::UNWRAP_OF_NONE;
 
+#[allow(clippy::wrong_self_convention)]
 pub trait OptionMethods__<T>: Sized + Into<Option<T>> {
     #[inline(always)]
     fn is_some_in_kernel(self) -> Builtin<bool> {
