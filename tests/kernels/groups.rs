@@ -110,15 +110,15 @@ fn steered(item: Item<1>, steps: View<u8, 2>, x: &mut i32) {
                 item.barrier();
             }
             step if step < 6 => *x += next,
-            _ => loop {
+            _ => 'inner: {
                 *x -= next;
                 if position % 2 == 0 {
                     continue 'steps;
                 } else if position == 1 {
-                    break;
+                    break 'inner;
                 }
                 break 'steps;
-            },
+            }
         }
         *x += 1;
     }
