@@ -40,6 +40,9 @@ struct Generator {
     rng: Rng,
     plain: bool,
     demanding: bool,
+    /// Whether indices are computed. Only without that does Intel's runtime vectorise the kernel.
+    computes_indices: bool,
+
     helpers: Vec<Helper>,
     variables: Vec<Variable>,
     /// The labels of the loops around the present statement.
@@ -91,7 +94,7 @@ impl Generator {
     fn index(&mut self, len: usize, depth: u32) -> String {
         let ty = self.integer_type();
         let value = self.number(ty, depth);
-        match self.rng.u32(..5) {
+        match self.rng.u32(..if self.computes_indices { 5 } else { 1 }) {
             0 => self.rng.u32(..len as u32).to_string(),
             1 => format!("({value} & {}) as usize", (1 << len.ilog2()) - 1),
             2 => format!("({value} as usize).min({})", len - 1),
@@ -408,10 +411,19 @@ impl Generator {
     }
 }
 
-fn functions(seed: u64, demanding: bool, plain: bool) -> String {
+fn functions(seed: u64, demanding: bool, computes_indices: bool, plain: bool) -> String {
     let (rng, helpers, variables, loops) = (Rng::with_seed(seed), Vec::new(), Vec::new(), Vec::new());
-    let mut generator =
-        Generator { rng, plain, demanding, helpers, variables, loops, names: 0, result: None };
+    let mut generator = Generator {
+        rng,
+        plain,
+        demanding,
+        computes_indices,
+        helpers,
+        variables,
+        loops,
+        names: 0,
+        result: None,
+    };
     let attribute = if plain { "" } else { "#[strideq::device]\n" };
     let mut function = |position: usize| match position.checked_sub(HELPERS) {
         Some(position) => generator.case(position),
@@ -425,7 +437,7 @@ pub fn source(seed: u64) -> String {
     let (mut rng, mut text, mut batches) = (Rng::with_seed(seed), String::new(), String::new());
     for number in 0..BATCHES {
         let (seed, demanding) = (rng.u64(..), number % 2 == 1);
-        let [marked, plain] = [false, true].map(|plain| functions(seed, demanding, plain));
+        let [marked, plain] = [false, true].map(|plain| functions(seed, demanding, number % 4 < 2, plain));
         let each = |form: &dyn Fn(usize) -> String| (0..CASES).map(form).collect::<String>();
         let calls = each(&|case| format!("digests[{case}] = marked_{number}::case_{case}(*a, *b);\n"));
         let twins = each(&|case| format!("plain_{number}::case_{case}, "));

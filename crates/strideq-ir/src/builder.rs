@@ -99,6 +99,11 @@ impl Builder {
         self.0.borrow_mut().group_size = Some(size);
     }
 
+    /// Keeps Intel's CPU runtime from running several items as the lanes of a vector.
+    pub fn require_scalar_items(&self) {
+        self.0.borrow_mut().scalar_items = true;
+    }
+
     /// A value fixed in the source.
     pub fn constant(&self, value: impl Into<Constant>) -> Value {
         let value = value.into();

@@ -290,6 +290,7 @@ pub struct Kernel {
     pub(crate) name: String,
     pub(crate) params: Vec<Param>,
     pub(crate) group_size: Option<[usize; 3]>,
+    pub(crate) scalar_items: bool,
     pub(crate) local_arrays: Vec<Scratch>,
     pub(crate) private_arrays: Vec<Scratch>,
     pub(crate) tables: Vec<Table>,

@@ -18,6 +18,20 @@ typedef float f32;
 typedef double f64;
 #endif
 
+#ifdef STRIDEQ_INTEL_CPU
+#define SCALAR_ITEMS __attribute__((vec_type_hint(float8)))
+// This driver vectorises a loop's float sum, which changes its order. The label leaves the body's
+// variables without lifetime markers, whose removal would take the pragma with it.
+#define LOOP _Pragma("clang loop vectorize(disable)") for (;;)
+#define LABEL_OF(number) top##number
+#define LABEL(number) LABEL_OF(number)
+#define LOOP_TOP LABEL(__COUNTER__):;
+#else
+#define SCALAR_ITEMS
+#define LOOP for (;;)
+#define LOOP_TOP
+#endif
+
 #define KERNEL __kernel
 #define FUNCTION
 #define FIXED_GROUP(x, y, z) __attribute__((reqd_work_group_size(x, y, z)))

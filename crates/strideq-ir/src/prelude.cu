@@ -14,6 +14,9 @@ typedef double f64;
 #define KERNEL extern "C" __global__
 #define FUNCTION static __device__ __forceinline__
 #define FIXED_GROUP(x, y, z) __launch_bounds__(x * y * z)
+#define SCALAR_ITEMS
+#define LOOP for (;;)
+#define LOOP_TOP
 #define FIXED_SUB_GROUP
 // Not `__constant__`, which is small, and slow when the lanes of a warp differ in their index.
 #define TABLE static __device__ const

@@ -152,8 +152,7 @@ mod tests {
         let kernel = k.finish().unwrap();
         assert!(!kernel.uses_f64() && !kernel.reports());
         assert_eq!((kernel.local_bytes(), kernel.private_bytes()), (0, 24));
-        let body =
-            "{\n    struct { i64 at[3]; } own0;\n    const i64 v0 = (i64)0;\n    own0.at[v0] = v0;\n}\n";
+        let body = "{\n    i64 own0[3];\n    const i64 v0 = (i64)0;\n    own0[v0] = v0;\n}\n";
         assert_eq!(kernel.to_string(), format!("KERNEL void strideq_test(\n    GLOBAL u8 *p0)\n{body}"));
     }
 }

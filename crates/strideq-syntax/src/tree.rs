@@ -42,7 +42,6 @@ nodes! {
 
     // Most statements are a `Let`, so boxing it would save nothing.
     #[allow(clippy::large_enum_variant)]
-    #[allow(clippy::large_enum_variant)]
     pub enum Statement {
         Let {
             pattern: Pattern,
@@ -61,6 +60,8 @@ nodes! {
         /// What each item does between two points that its group reaches together. In a kernel with
         /// groups, whatever is outside of these has the same values in all items.
         Region {
+            /// The `let`s of earlier regions that are run again, ahead of its own statements.
+            replayed: Block,
             statements: Block,
             /// The variables declared here that later statements use.
             kept: Vec<Variable>,

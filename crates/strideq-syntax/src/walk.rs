@@ -40,7 +40,9 @@ impl<'a> Node<'a> {
                 }
                 Statement::Expr(value) | Statement::Tail(value) => vec![expr(value)],
                 Statement::Local { .. } | Statement::Collective { .. } => vec![],
-                Statement::Region { statements, .. } => block(statements).collect(),
+                Statement::Region { replayed, statements, .. } => {
+                    block(replayed).chain(block(statements)).collect()
+                }
             },
             Self::Expr(node) => match node {
                 Expr::Constant(_) | Expr::Variable(_) | Expr::Continue(_) => vec![],

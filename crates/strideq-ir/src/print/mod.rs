@@ -51,6 +51,9 @@ impl ValidKernel {
         if let Some([x, y, z]) = self.kernel.group_size {
             write!(out, "FIXED_GROUP({x}, {y}, {z}) ")?;
         }
+        if self.kernel.scalar_items {
+            out.write_str("SCALAR_ITEMS ")?;
+        }
         if self.usage.shuffles {
             out.write_str("FIXED_SUB_GROUP ")?;
         }
@@ -75,15 +78,9 @@ impl ValidKernel {
             .used(Buffer::Local, &kernel.local_arrays)
             .chain(self.used(Buffer::Private, &kernel.private_arrays));
         for (buffer, array) in arrays {
+            let space = if matches!(buffer, Buffer::Local(_)) { "LOCAL " } else { "" };
             // C has no empty arrays.
-            let (ty, len) = (stored_type(array.dtype), array.len.max(1));
-            match buffer {
-                // Intel's CPU runtime loses stores to a bare array when it vectorises across items.
-                Buffer::Private(position) => {
-                    writeln!(out, "    struct {{ {ty} at[{len}]; }} own{position};")?
-                }
-                _ => writeln!(out, "    LOCAL {ty} {buffer}[{len}];")?,
-            }
+            writeln!(out, "    {space}{} {buffer}[{}];", stored_type(array.dtype), array.len.max(1))?;
         }
         for variable in &kernel.late_variables {
             writeln!(out, "    {} m{} = 0;", type_name(kernel.variable_types[variable.0]), variable.0)?;
@@ -119,8 +116,9 @@ impl ValidKernel {
                     }
                 }
                 Statement::Loop(body) => {
-                    out.write_str("for (;;) ")?;
-                    self.write_scope(out, body, depth)?;
+                    out.write_str("LOOP { LOOP_TOP\n")?;
+                    self.write_block(out, body, depth + 1)?;
+                    write!(out, "{indent}}}")?;
                 }
                 Statement::Labeled(label, body) => {
                     self.write_scope(out, body, depth)?;
@@ -170,7 +168,7 @@ impl fmt::Display for Buffer {
             Self::Global(position) => write!(out, "p{position}"),
             Self::Retyped(position, dtype) => write!(out, "((GLOBAL {} *)p{position})", stored_type(*dtype)),
             Self::Local(position) => write!(out, "shared{position}"),
-            Self::Private(position) => write!(out, "own{position}.at"),
+            Self::Private(position) => write!(out, "own{position}"),
             Self::Table(position) => write!(out, "table{position}"),
         }
     }

@@ -358,8 +358,7 @@ impl Cutter<'_> {
                 }
             }
         });
-        replayed.extend(nodes);
-        cut.push(Statement::Region { statements: replayed, kept });
+        cut.push(Statement::Region { replayed, statements: nodes, kept });
         Ok(())
     }
 }

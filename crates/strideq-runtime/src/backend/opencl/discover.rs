@@ -120,6 +120,7 @@ fn describe(platform: &Platform, device: Device) -> Result<Found, ClError> {
         // Oclgrind cannot interpret all that its own optimiser emits, such as `llvm.abs`.
         (emulated, "-cl-opt-disable"),
         (emulated, "-DSTRIDEQ_EMULATED"),
+        (types & CL_DEVICE_TYPE_CPU != 0 && platform.name()?.starts_with("Intel"), "-DSTRIDEQ_INTEL_CPU"),
     ];
     let build_options = options.map(|(wanted, option)| if wanted { option } else { "" }).join(" ");
     Ok((

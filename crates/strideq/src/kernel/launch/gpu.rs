@@ -170,7 +170,8 @@ impl Stage {
             arrays,
             proven: proven(plan),
             sub_group_size: target.sub_group_size.unwrap_or(SUB_GROUP),
-            native_sub_groups: target.sub_group_size.is_some(),
+            native_sub_groups: target.sub_group_size.is_some()
+                && !(target.serial_groups && signature.facts.has_scalar_items),
             has_table: words * size_of::<u64>() + REPORT_PARAM_BYTES > target.max_param_bytes,
         };
         Self { variant, grid, share }

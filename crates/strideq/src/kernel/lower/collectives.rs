@@ -249,14 +249,24 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn region(&mut self, statements: &[Statement], kept: &[strideq_syntax::Variable]) -> Flow<()> {
+    pub(super) fn region(
+        &mut self,
+        replayed: &[Statement],
+        statements: &[Statement],
+        kept: &[strideq_syntax::Variable],
+    ) -> Flow<()> {
         let (k, exit) = (self.k, Exit::new(self.k));
         let (label, alive) = (exit.label, self.team.as_ref().and_then(|team| team.alive));
         let outer =
             (std::mem::replace(&mut self.abandon, label), std::mem::replace(&mut self.frame.returns, exit));
         self.frame.kept = kept.to_vec();
         self.team.iter_mut().for_each(|team| team.together = false);
-        let (code, _) = self.scope(|this| this.block(statements))?;
+        let (code, _) = self.scope(|this| {
+            this.is_replaying = true;
+            let outcome = this.block(replayed);
+            this.is_replaying = false;
+            outcome.and_then(|_| this.block(statements))
+        })?;
         self.team.iter_mut().for_each(|team| team.together = true);
         (self.abandon, self.frame.returns) = outer;
         match alive {

@@ -62,7 +62,9 @@ impl Lowering<'_> {
                     self.line = *line;
                     self.frame.variables[*result] = Some(self.collective(*kind, arguments, *operator)?);
                 }
-                Statement::Region { statements, kept } => self.region(statements, kept)?,
+                Statement::Region { replayed, statements, kept } => {
+                    self.region(replayed, statements, kept)?
+                }
             }
         }
         Ok(Object::UNIT)

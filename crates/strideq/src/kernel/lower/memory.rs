@@ -169,6 +169,9 @@ impl Lowering<'_> {
         if self.team.as_ref().is_some_and(|team| team.is_together()) {
             return self.refuse("a barrier or group operation depends on this call, which touches a `ViewMut` and so can differ between items");
         }
+        if self.is_replaying {
+            return self.refuse("a `let` ahead of a barrier gets here through an operator, or a method named like a built-in one, which must not touch a `ViewMut`: use another name");
+        }
         let place = self.index(view, &index, checked)?;
         let op = match (name, &arguments[1..]) {
             ("load", _) => return self.read(&place),

@@ -69,6 +69,8 @@ pub(super) struct Facts {
     pub prints: bool,
     pub operations: usize,
     pub uses_sub_groups: bool,
+    /// Whether a CPU's driver is told not to vectorise, which leaves it no sub-groups of its own.
+    pub has_scalar_items: bool,
     /// The bytes of the user's own local memory.
     pub local_bytes: usize,
     pub private_bytes: usize,
@@ -100,6 +102,8 @@ struct Lowering<'a> {
     abandon: Label,
     position: Option<Position>,
     team: Option<Team>,
+    /// Whether a `let` is being run again, which is right only if it has no effect and reads nothing shared.
+    is_replaying: bool,
     /// What has been assigned to, so that an own element's other fields are not written back.
     assigned: FxHashSet<storage::Column>,
 }
@@ -169,6 +173,7 @@ impl<'a> Lowering<'a> {
             abandon: k.label(),
             position: None,
             team: None,
+            is_replaying: false,
             assigned: FxHashSet::default(),
         }
     }

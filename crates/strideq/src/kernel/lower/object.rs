@@ -122,6 +122,16 @@ impl Object {
         }
     }
 
+    /// Whether it lies in an item's own arrays.
+    pub fn is_private(&self) -> bool {
+        match self {
+            Self::Scalar(cell) => matches!(cell, Cell::Memory(Address { buffer: Buffer::Private(_), .. })),
+            Self::Record(fields) => fields.iter().any(|(_, field)| field.is_private()),
+            Self::Array(element, _) => element.is_private(),
+            _ => false,
+        }
+    }
+
     /// The same shape with other cells. An array in memory has one for each scalar of its element.
     pub fn map_cells(&self, change: &mut impl FnMut(&Cell) -> Cell) -> Self {
         match self {

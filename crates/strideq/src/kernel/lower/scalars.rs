@@ -1,6 +1,6 @@
 //! Operators on scalars, and what is known of their values, which saves checks that cannot fail.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use strideq_ir::{Constant, DType, DTypeKind, MathFn, Value};
 
 use strideq_syntax::Operator;
@@ -16,6 +16,8 @@ pub(super) struct Ranges {
     greatest: FxHashMap<Value, u64>,
     /// The factors of float products, which `fast_math` fuses with a sum.
     products: FxHashMap<Value, [Value; 2]>,
+    /// The counters of loops that start at a constant, and what is made of those and constants alone.
+    pub steady: FxHashSet<Value>,
 }
 
 /// The dtype of `usize`.
@@ -52,6 +54,11 @@ impl Lowering<'_> {
 
     pub(super) fn known(&self, value: Value) -> Option<Constant> {
         self.ranges.known.get(&value).copied()
+    }
+
+    /// Whether items that run in step have the same value.
+    pub(super) fn is_steady(&self, value: Value) -> bool {
+        self.known(value).is_some() || self.ranges.steady.contains(&value)
     }
 
     pub(super) fn truth(&self, condition: Value) -> Option<bool> {
@@ -171,6 +178,9 @@ impl Lowering<'_> {
             Operator::Neg | Operator::Not => self.unary(operator, a),
         };
         self.note_reach(result, operator, a, b);
+        if self.is_steady(a) && self.is_steady(b) {
+            self.ranges.steady.insert(result);
+        }
         Ok(result)
     }
 

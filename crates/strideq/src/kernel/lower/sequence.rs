@@ -132,6 +132,9 @@ impl Lowering<'_> {
             let position = k.read(counter);
             k.when(k.ge(position, end), || k.leave(exit));
             this.proofs.compared.insert((position, end));
+            if walk.is_some() || this.is_steady(start) {
+                this.ranges.steady.insert(position);
+            }
             let element = match &walk {
                 Some(walk) => this.at(walk, position)?,
                 None => this.at_most(position, greatest).into(),

@@ -164,7 +164,14 @@ impl Lowering<'_> {
                 Ok(self.step(element, 0, Some(offset)))
             }
             (Object::Array(element, _), Some(index)) => Ok(self.step(element, index as i64, None)),
-            (Object::Array(element, _), None) => Ok(self.step(element, 0, Some(k.cast(index, DType::I64)))),
+            (Object::Array(element, _), None) => {
+                // Intel's CPU runtime loses stores when it vectorises items that index their own arrays differently.
+                if !self.is_steady(index) && element.is_private() {
+                    k.require_scalar_items();
+                    self.facts.has_scalar_items = true;
+                }
+                Ok(self.step(element, 0, Some(k.cast(index, DType::I64))))
+            }
             (Object::List(elements), _) if elements.is_empty() => Err(super::Stop::Diverged),
             (Object::List(elements), Some(index)) => Ok(elements[index.min(elements.len() - 1)].clone()),
             (list @ Object::List(_), None) if !list.is_data() => self.refuse(CHOSEN_REFERENCE),
