@@ -19,3 +19,4 @@ mod items;
 mod other_crates;
 mod reducers;
 mod refusals;
+mod unending;

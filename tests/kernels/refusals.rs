@@ -80,3 +80,64 @@ fn what_no_device_can_run_is_refused_at_the_launch() -> Result<()> {
     assert_eq!(x.to_vec()?, [0, 1, 2, 3]);
     Ok(())
 }
+
+#[device]
+#[derive(Clone, Copy)]
+struct Cells(ViewMut<i32, 1>);
+
+#[device]
+impl Cells {
+    fn at(&self, index: usize) -> i32 {
+        self.0.load(index)
+    }
+}
+
+#[kernel(group = [4])]
+fn reversing(item: Item<1>, cells: Cells, _own: &i32) {
+    let [lane] = item.local_id();
+    let old = cells.at(lane);
+    item.barrier();
+    cells.0.store(3 - lane, old);
+}
+
+#[device]
+#[derive(Clone, Copy)]
+struct Count(usize);
+
+#[device]
+impl Count {
+    const fn new() -> Self {
+        Self(0)
+    }
+
+    fn lend(&mut self) -> &mut Self {
+        self
+    }
+
+    fn set(&mut self, count: usize) {
+        self.0 = count;
+    }
+}
+
+#[kernel(group = [4])]
+fn lending(item: Item<1>, _own: &i32) {
+    const START: Count = Count::new();
+    let mut count = START;
+    let lent = count.lend();
+    lent.set(item.local_linear_id());
+    for _ in 0..count.0 {
+        item.barrier();
+    }
+}
+
+#[test]
+fn what_names_hide_from_the_macro_is_refused() {
+    let queue = queue();
+    let (cells, own) = (array(&queue, &[1, 2, 3, 4]), array(&queue, &[0; 4]));
+    refused(
+        for_each(&queue, reversing(Cells::bundle(&cells), &own)),
+        ErrorKind::Unsupported,
+        &["another name"],
+    );
+    refused(for_each(&queue, lending(&own)), ErrorKind::Unsupported, &["lends out"]);
+}

@@ -272,3 +272,37 @@ fn stores_to_an_array_at_an_index_that_differs_between_items() -> Result<()> {
     assert_eq!(first.to_vec()?, a.iter().map(|a| u64::from(*a <= 1)).collect::<Vec<_>>());
     Ok(())
 }
+
+#[kernel]
+#[allow(non_snake_case)]
+fn capitals(A: View<u32, 2>, out: &mut u32) {
+    let [M, N] = A.sizes();
+    *out = (10 * M + N) as u32;
+}
+
+#[test]
+fn capital_names_bind_where_a_pattern_cannot_fail() -> Result<()> {
+    let (queue, shape) = (queue(), [2, 3]);
+    let out = Array::zeros(&queue, [1])?;
+    for_each(&queue, capitals(&Array::zeros(&queue, shape)?, &out))?;
+    assert_eq!(out.item()?, 23);
+    Ok(())
+}
+
+#[kernel]
+fn running_sums(item: Item<1>, x: View<f32, 1>, sum: &mut f32) {
+    for j in 0..x.size(0) - item.linear_id() {
+        *sum += x[j];
+    }
+}
+
+/// A driver may vectorise the loop of an item that it runs alone.
+#[test]
+fn a_float_sum_keeps_its_order() -> Result<()> {
+    let (queue, mut rng) = (queue(), fastrand::Rng::with_seed(1));
+    let x: Vec<f32> = (0..500).map(|_| rng.f32()).collect();
+    let sum = Array::zeros(&queue, [1])?;
+    for_each(&queue, running_sums(&array(&queue, &x), &sum))?;
+    assert_eq!(sum.item()?, x.iter().sum::<f32>());
+    Ok(())
+}

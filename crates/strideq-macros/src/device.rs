@@ -26,11 +26,14 @@ struct Parts {
     output: Type,
     /// It needs `DESCRIBE` and `__input`.
     body: TokenStream,
+    /// A `const fn` as it was written, since the body cannot run at compile time.
+    constant: Option<TokenStream>,
 }
 
 impl Parts {
     fn new(options: &Options, signature: &Signature, block: &syn::Block, context: Context) -> Result<Self> {
         options.check(signature)?;
+        let constant = signature.constness.map(|_| quote!(#signature #block));
         let (mut signature, mut source) = (signature.clone(), block.clone());
         signature.generics = bound_operators(&signature.generics);
         let mut output: Type = match &signature.output {
@@ -108,6 +111,7 @@ impl Parts {
             argument_types: quote!((#(#types,)*)),
             output,
             body,
+            constant,
         })
     }
 
@@ -132,7 +136,9 @@ impl Parts {
     /// The function as the host calls it. `call` runs the body on `__input`.
     fn host_function(&self, call: &TokenStream) -> TokenStream {
         let (Self { signature, arguments, .. }, name) = (self, self.signature.ident.unraw().to_string());
-        quote!(#signature { ::strideq::__private::on_host(#name, #arguments, |__input| #call) })
+        self.constant.clone().unwrap_or_else(
+            || quote!(#signature { ::strideq::__private::on_host(#name, #arguments, |__input| #call) }),
+        )
     }
 
     /// The statement that ends a twin. The body is the function `body::<_, generics>`.

@@ -113,6 +113,9 @@ impl Parameter {
 pub fn expand(options: &Options, function: &ItemFn) -> Result<TokenStream> {
     let ItemFn { attrs, vis, sig, .. } = function;
     options.check(sig)?;
+    if let Some(keyword) = sig.constness {
+        return Err(Error::new_spanned(keyword, "a kernel cannot be a `const fn`"));
+    }
     if let syn::ReturnType::Type(_, output) = &sig.output {
         let message = "a kernel returns nothing: write to a `&mut T` parameter, or combine into a `Reduce`";
         return Err(Error::new_spanned(output, message));

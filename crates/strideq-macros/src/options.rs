@@ -52,9 +52,6 @@ impl Options {
         if let Some(keyword) = signature.asyncness {
             return Err(Error::new_spanned(keyword, "kernels do not support `async` code"));
         }
-        if let Some(keyword) = signature.constness {
-            return Err(Error::new_spanned(keyword, "kernels do not support `const fn`"));
-        }
         if self.unchecked && !matches!(signature.safety, Safety::Unsafe(_)) {
             let message =
                 "a function without checks must be an `unsafe fn`, since a bad index is undefined behaviour";

@@ -46,6 +46,12 @@ impl Translator {
 
     fn method(&mut self, call: &mut syn::ExprMethodCall) -> Result<(tree::Expr, proc_macro2::TokenStream)> {
         let (name, span) = (call.method.unraw().to_string(), call.method.span());
+        if ["iter", "iter_mut", "into_iter"].contains(&name.as_str()) {
+            return unsupported(
+                &call.method,
+                "iterators, except in the head of a `for` with `rev`, `step_by`, `enumerate` and `zip`: write a loop",
+            );
+        }
         let (receiver, arguments) = (self.boxed(&mut call.receiver)?, self.each(&mut call.args)?);
         self.ahead.mutated |= !crate::names::only_reads(&name)
             && crate::group::root(&receiver).is_some_and(|variable| Some(variable) != self.item);

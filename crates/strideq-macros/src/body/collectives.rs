@@ -11,6 +11,8 @@ use super::expr::bare;
 use super::{Context, Translator, line};
 use crate::group::slots_of;
 
+const OWN_LET: &str = "needs a `let` of its own, ahead of this statement";
+
 /// What goes ahead of the statement that is being translated.
 #[derive(Default)]
 pub(super) struct Ahead {
@@ -19,6 +21,8 @@ pub(super) struct Ahead {
     conditional: bool,
     /// Whether what the statement has evaluated so far may have changed a variable.
     pub mutated: bool,
+    /// Whether it has read one.
+    pub read: bool,
 }
 
 /// The operation that a method of `Item` is, its number of values, and whether an operator follows them.
@@ -85,16 +89,14 @@ impl Translator {
             _ if call.args.len() != count + usize::from(has_operator) => {
                 format!("takes {} arguments", count + usize::from(has_operator))
             }
-            _ if self.ahead.conditional || self.ahead.mutated => {
-                "needs a `let` of its own, ahead of this statement".to_owned()
-            }
+            _ if self.ahead.conditional || self.ahead.mutated => OWN_LET.to_owned(),
             _ => String::new(),
         };
         if !problem.is_empty() {
             return Err(Error::new(span, format!("`{method}` {problem}")));
         }
 
-        let mut arguments = Vec::new();
+        let (mut arguments, follows_a_read) = (Vec::new(), self.ahead.read);
         for (position, value) in call.args.iter().take(count).enumerate() {
             // With its type stated here, a wrong argument is not reported in terms of slots.
             let ty = match (kind, position) {
@@ -107,6 +109,10 @@ impl Translator {
             let node = self.statement(&mut statement, false)?;
             self.ahead.statements.push((statement, node));
             arguments.push(self.bindings.len() - 1);
+        }
+        // The arguments now come before whatever the statement had read.
+        if self.ahead.mutated && follows_a_read {
+            return Err(Error::new(span, format!("`{method}` {OWN_LET}")));
         }
         let operator = call.args.last().filter(|_| has_operator);
         let operator =
@@ -142,7 +148,7 @@ impl Translator {
             line: line(span),
         };
         self.ahead.statements.push((Stmt::Expr(Expr::Verbatim(statement), None), node));
-        self.ahead.mutated = false;
+        (self.ahead.mutated, self.ahead.read) = (false, follows_a_read);
         Ok(Some(match kind {
             Collective::Barrier => (tree::Expr::Record(Vec::new(), None), quote!({})),
             _ => (tree::Expr::Variable(result), quote!(#name)),

@@ -33,6 +33,17 @@ fn is_configured(statement: &Stmt) -> bool {
     finder.0
 }
 
+/// Whether an expression is a range or an `iter()`, with any adapters after it.
+fn is_iterator(expr: &Expr) -> bool {
+    match bare(expr) {
+        Expr::MethodCall(call) => {
+            ["iter", "iter_mut", "into_iter"].iter().any(|name| call.method == name)
+                || is_iterator(&call.receiver)
+        }
+        inner => matches!(inner, Expr::Range(_)),
+    }
+}
+
 impl Translator {
     fn block(&mut self, block: &mut syn::Block) -> Result<tree::Block> {
         self.scoped(|this| this.statements(block, false))
@@ -75,7 +86,12 @@ impl Translator {
                         *init.expr = Expr::Verbatim(quote::quote!((#inner)));
                     }
                 }
-                let (typed, pattern) = (matches!(local.pat, Pat::Type(_)), self.irrefutable(&mut local.pat)?);
+                let typed = matches!(local.pat, Pat::Type(_));
+                let pattern = if otherwise.is_some() {
+                    self.pattern(&mut local.pat)?
+                } else {
+                    self.irrefutable(&mut local.pat)?
+                };
                 Ok(Statement::Let { pattern, value, otherwise, typed })
             }
             Stmt::Expr(expr, semicolon) => {
@@ -245,7 +261,7 @@ impl Translator {
                 *expr = std::mem::replace(&mut *call.receiver, Expr::PLACEHOLDER);
                 self.sequence(expr)?
             }
-            Expr::MethodCall(call) if matches!(bare(&call.receiver), Expr::Range(_)) => {
+            Expr::MethodCall(call) if is_iterator(&call.receiver) => {
                 return unsupported(
                     &call.method,
                     "this adapter: a `for` takes `rev`, `step_by`, `enumerate` and `zip`",

@@ -160,6 +160,7 @@ impl Translator {
             ident.set_span(name.span());
             path.path = ident.into();
         }
+        self.ahead.read |= Some(variable) != self.item;
         Some(tree::Expr::Variable(variable))
     }
 
@@ -177,7 +178,7 @@ impl Translator {
         let base = match &mut *index.expr {
             // A table stays where it is, so that the CPU does not copy it for each item.
             Expr::Path(path) => self.variable(path).unwrap_or_else(|| {
-                tree::Expr::Constant(self.site(quote_spanned!(path.span()=> constant(#path)), path.span()))
+                tree::Expr::Constant(self.site(quote_spanned!(path.span()=> table(&#path)), path.span()))
             }),
             base => self.expr(base)?,
         };

@@ -56,6 +56,8 @@ pub struct Translator {
     pub bindings: Vec<Binding>,
     /// The names in scope, innermost last.
     visible: Vec<(String, tree::Variable)>,
+    /// Whether the present pattern cannot fail, and so has no constants.
+    names_bind: bool,
     targets: Vec<Target>,
     labels: usize,
     /// The body's own `const` and `use` items, which sites may name.
@@ -90,6 +92,7 @@ impl Translator {
             item: None,
             bindings: Vec::new(),
             visible: Vec::new(),
+            names_bind: false,
             targets: Vec::new(),
             labels: 0,
             items: Vec::new(),

@@ -14,13 +14,12 @@ fn ends_with(path: &syn::Path, name: &str) -> bool {
 }
 
 impl Translator {
-    /// The pattern of a parameter, a `let` or a `for`, where a lone name binds whatever its case.
+    /// The pattern of a parameter, a `let` or a `for`, where a name binds whatever its case.
     pub fn irrefutable(&mut self, pattern: &mut Pat) -> Result<Pattern> {
-        match pattern {
-            Pat::Type(typed) => self.irrefutable(&mut typed.pat),
-            Pat::Ident(binding) if binding.ident != "None" => self.binding(binding),
-            _ => self.pattern(pattern),
-        }
+        let outer = std::mem::replace(&mut self.names_bind, true);
+        let node = self.pattern(pattern);
+        self.names_bind = outer;
+        node
     }
 
     fn binding(&mut self, binding: &mut syn::PatIdent) -> Result<Pattern> {
@@ -41,9 +40,12 @@ impl Translator {
     pub(super) fn pattern(&mut self, pattern: &mut Pat) -> Result<Pattern> {
         Ok(match pattern {
             Pat::Wild(_) => Pattern::Any,
-            Pat::Paren(inner) => self.pattern(&mut inner.pat)?,
+            Pat::Paren(syn::PatParen { pat, .. }) | Pat::Type(syn::PatType { pat, .. }) => {
+                self.pattern(pat)?
+            }
             Pat::Ident(name) if name.ident == "None" => Pattern::None,
             Pat::Path(path) if ends_with(&path.path, "None") => Pattern::None,
+            Pat::Ident(binding) if self.names_bind => self.binding(binding)?,
             Pat::Ident(name)
                 if is_capitalised(&name.ident) && name.mutability.is_none() && name.subpat.is_none() =>
             {
@@ -52,7 +54,10 @@ impl Translator {
             Pat::Ident(binding) => {
                 let node = self.binding(binding)?;
                 // With `@`, a constant of this name is an error and not a comparison.
-                binding.subpat.get_or_insert_with(|| (Default::default(), Box::new(syn::parse_quote!(_))));
+                let span = binding.ident.span().resolved_at(proc_macro2::Span::call_site());
+                binding.subpat.get_or_insert_with(|| {
+                    (syn::Token![@](span), Box::new(syn::parse_quote_spanned!(span=> _)))
+                });
                 node
             }
             Pat::Path(path) => Pattern::Equal(self.named_constant(path)),

@@ -231,6 +231,12 @@ pub fn callee<C: Callee>(_: Probe<C>) -> Site {
 /// The site of a literal or a constant.
 #[inline(never)]
 pub fn constant<T: Value>(value: T) -> Site {
+    table(&value)
+}
+
+/// The site of a constant that may be too large for the stack.
+#[inline(never)]
+pub fn table<T: Value>(value: &T) -> Site {
     let mut words = Vec::new();
     value.encode(&mut words);
     Site(Known::Constant(T::ty(), words))

@@ -135,6 +135,11 @@ impl Signature {
         };
         Lowered { facts: signature.facts, claims: signature.claims, .. } =
             lower_kernel(&signature, &variant)?;
+        // The CPU copies these to its stack, where a device may read them in place.
+        let held = signature.arrays.iter().filter(|array| {
+            matches!(array.usage, Usage::Own { row: false, writable: false } | Usage::Reduce(_))
+        });
+        signature.facts.private_bytes += held.map(|array| array.element.size()).sum::<usize>();
         let (context, bytes) = (signature.context(), signature.facts.private_bytes);
         let limit = MAX_PRIVATE_BYTES.min(MAX_GROUP_PRIVATE_BYTES / definition.group.map_or(1, product));
         ensure!(

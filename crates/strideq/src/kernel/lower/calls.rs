@@ -45,10 +45,10 @@ impl Lowering<'_> {
         line: Line,
     ) -> Flow<Object> {
         let callee = self.callee(site);
-        let mut all = Vec::new();
+        let taken = callee.as_ref().filter(|_| receiver.is_some()).and_then(|callee| decode(callee).receiver);
+        let (is_mutating, mut all) = (taken == Some(Receiver::Reference { mutable: true }), Vec::new());
         if let Some(receiver) = receiver {
-            let taken = callee.as_ref().and_then(|callee| decode(callee).receiver);
-            let place = self.place_for(receiver, taken == Some(Receiver::Reference { mutable: true }))?;
+            let place = self.place_for(receiver, is_mutating)?;
             all.push(match (taken, place.referent()) {
                 (Some(Receiver::Reference { .. }), _) | (None, Object::Array(..)) => place.borrowed(),
                 (_, referent) => self.read(referent)?,
@@ -57,7 +57,17 @@ impl Lowering<'_> {
         all.extend(self.values(arguments)?);
         self.line = line;
         match callee {
-            Some(callee) => self.inline(callee, all),
+            Some(callee) => {
+                let result = self.inline(callee, all)?;
+                // Through it, items could change what the macro took to be the same in all of them.
+                if is_mutating
+                    && result.has_reference()
+                    && self.team.as_ref().is_some_and(|team| team.is_together())
+                {
+                    return self.refuse("a barrier or group operation depends on a variable that this call lends out by `&mut`");
+                }
+                Ok(result)
+            }
             None => self.builtin(name, &all, &self.result_type(site)?),
         }
     }

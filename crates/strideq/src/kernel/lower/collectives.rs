@@ -2,7 +2,7 @@
 //!
 //! Control flow around barriers is the same in all items, whatever faults. So an item that faults
 //! only skips its regions from then on, and still meets the others at each barrier. They must learn
-//! of it only if what it left unwritten could keep a loop running; then barriers pass the word on.
+//! of it only if some loop could run on for ever without it; then barriers pass the word on.
 
 use rustc_hash::FxHashMap;
 use strideq_ir::{Buffer, Builder, Constant, DType, Value, Variable};
@@ -68,15 +68,13 @@ impl Team {
         shuffles: bool,
         fences_global: bool,
     ) -> Self {
-        let alarm = (facts.may_fault
-            && (facts.open_loops || (facts.open_group_loops && facts.has_uniform_results)))
-            .then(|| {
-                let (flags, zero) = (k.local_array(DType::U32, 2), k.constant(0i64));
-                k.when(k.eq(index, zero), || {
-                    (0..2i64).for_each(|turn| k.store(flags, k.constant(turn), k.constant(0u32)))
-                });
-                Alarm { flags, turn: k.variable(zero), doomed: k.variable(k.constant(false)) }
+        let alarm = (facts.may_fault && facts.open_loops).then(|| {
+            let (flags, zero) = (k.local_array(DType::U32, 2), k.constant(0i64));
+            k.when(k.eq(index, zero), || {
+                (0..2i64).for_each(|turn| k.store(flags, k.constant(turn), k.constant(0u32)))
             });
+            Alarm { flags, turn: k.variable(zero), doomed: k.variable(k.constant(false)) }
+        });
         let alive = facts.may_fault.then(|| k.variable(k.constant(true)));
         Self { together: true, shuffles, fences_global, alive, alarm, ..Self::plain(size, index) }
     }
@@ -232,8 +230,7 @@ struct Segment {
 
 impl Lowering<'_> {
     pub(super) fn note_open_loop(&mut self) {
-        let together = self.team.as_ref().is_some_and(Team::is_together);
-        *if together { &mut self.facts.open_group_loops } else { &mut self.facts.open_loops } = true;
+        self.facts.open_loops = true;
     }
 
     /// Ends a stretch of code in which items may have parted ways, if the whole group is here.
@@ -301,7 +298,6 @@ impl Lowering<'_> {
         } else {
             Reduction::Max
         });
-        self.facts.has_uniform_results |= kind.is_uniform() && kind != Collective::Barrier;
         self.facts.uses_sub_groups |= kind.is_within_sub_group();
         let Some((size, sub_group)) = self
             .team

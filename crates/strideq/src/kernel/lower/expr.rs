@@ -61,7 +61,11 @@ impl Lowering<'_> {
     pub(super) fn place_for(&mut self, expr: &Expr, written: bool) -> Flow<Object> {
         let written = written && is_temporary(expr);
         match expr {
-            Expr::Variable(variable) => self.frame.variables[*variable].clone().ok_or(super::Stop::Diverged),
+            Expr::Variable(variable) => self.frame.variables[*variable].clone().ok_or_else(|| {
+                // Only a region that always faults leaves a variable unbound, and then in every item.
+                self.k.leave(self.abandon);
+                super::Stop::Diverged
+            }),
             Expr::Field(base, name) => self
                 .place_for(base, written)?
                 .field(name)

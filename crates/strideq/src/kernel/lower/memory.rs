@@ -1,97 +1,21 @@
-//! The methods of items, views, local memory and reducers.
+//! Views and local memory.
 
 use std::rc::Rc;
 
-use strideq_ir::{AtomicOp, Buffer, Builder, Constant, DType, Value, Variable};
-use strideq_kernels::Reduction;
-use strideq_syntax::Operator;
+use strideq_ir::{AtomicOp, Constant, Value};
+use strideq_syntax::Statement;
 
+use super::collectives::Team;
 use super::object::Object;
-use super::scalars::{size_dtype, unsigned};
 use super::{Flow, Lowering};
+use crate::kernel::describe::Known;
+use crate::kernel::native::LOCAL_BYTES;
 
 /// The memory behind a view or a `Local`.
 pub(super) struct Window {
     /// The element, which an offset has yet to be applied to.
     pub element: Object,
     pub is_local: bool,
-}
-
-/// Where an item is. Each list has a `usize` for each axis.
-#[derive(Clone)]
-pub(super) struct Position {
-    pub id: Vec<Value>,
-    pub local: Vec<Value>,
-    pub group: Vec<Value>,
-    pub range: Vec<Value>,
-    pub sides: Vec<usize>,
-    pub local_linear: Value,
-    pub in_range: Value,
-    pub sub_group_size: usize,
-}
-
-pub(super) enum Reducer {
-    /// The item's running total, scalar by scalar.
-    Total(Reduction, Vec<Variable>),
-    Bins(Bins),
-}
-
-pub(super) struct Bins {
-    pub reduction: Reduction,
-    pub dtype: DType,
-    /// The scalars in a bin.
-    pub width: usize,
-    pub len: Value,
-    /// The array's buffer, offset and stride.
-    pub global: (Buffer, Value, Value),
-    /// The group's own bins, if they fit.
-    pub local: Option<Buffer>,
-    /// Whether a group is one item, which needs no atomics for them.
-    pub alone: bool,
-}
-
-impl Bins {
-    /// Combines a value into scalar `part` of a bin of the array itself.
-    pub fn combine_global(&self, k: &Builder, bin: Value, part: Value, value: Value) {
-        let (buffer, offset, stride) = self.global;
-        let first = k.mul(k.add(offset, k.mul(bin, stride)), k.constant(self.width as i64));
-        self.combine_atomically(k, buffer, k.add(first, part), value);
-    }
-
-    fn combine_atomically(&self, k: &Builder, buffer: Buffer, index: Value, value: Value) {
-        let native = match self.reduction {
-            Reduction::Sum => Some(AtomicOp::Add),
-            Reduction::Min if self.dtype.is_integer() => Some(AtomicOp::Min),
-            Reduction::Max if self.dtype.is_integer() => Some(AtomicOp::Max),
-            _ => None,
-        };
-        if let Some(op) = native {
-            k.atomic(op, buffer, index, value);
-            return;
-        }
-        let bits = |value| if self.dtype.is_float() { k.bitcast(value, unsigned(self.dtype)) } else { value };
-        let (seen, retries) =
-            (k.variable(k.constant(self.reduction.identity(self.dtype))), k.variable(k.constant(true)));
-        k.repeat_while(
-            || k.read(retries),
-            || {
-                let expected = k.read(seen);
-                let old =
-                    k.compare_exchange(buffer, index, expected, self.reduction.combine(k, expected, value));
-                k.assign(retries, k.ne(bits(old), bits(expected)));
-                k.assign(seen, old);
-            },
-        );
-    }
-}
-
-/// The number of the point at `index`, among those of a range with these `sizes`.
-pub(super) fn row_major(k: &Builder, index: &[Value], sizes: &[Value]) -> Value {
-    index
-        .iter()
-        .zip(sizes)
-        .skip(1)
-        .fold(index[0], |number, (index, size)| k.add(k.mul(number, *size), *index))
 }
 
 impl Lowering<'_> {
@@ -195,103 +119,41 @@ impl Lowering<'_> {
         Ok(k.atomic(op, buffer, index, if name == "fetch_sub" { k.neg(value) } else { value }).into())
     }
 
-    /// New storage of the shape of `like`, full of zeros.
-    pub(super) fn zeroed(&mut self, like: &Object) -> Flow<Object> {
-        let place = self.allocate(like, &[], false)?;
-        self.clear(&place)?;
-        Ok(place)
-    }
-
-    pub(super) fn clear(&mut self, place: &Object) -> Flow<()> {
-        match place {
-            Object::Record(fields) => fields.iter().try_for_each(|(_, field)| self.clear(field)),
-            Object::Array(element, super::object::Len::Fixed(len)) if *len > super::storage::UNROLLED => {
-                self.for_each_index(*len, |this, index| this.clear(&this.step(element, 0, Some(index))))
+    /// Makes and zeroes each `Local` of the body. Returns whether a barrier must follow.
+    pub(super) fn local_memory(&mut self, team: &Team) -> Flow<bool> {
+        let (k, mut columns) = (self.k, Vec::new());
+        for statement in &self.frame.function.clone().body {
+            let Statement::Local { variable, site, line } = statement else { continue };
+            self.line = *line;
+            let (ty, extents) = self.site(*site, |known| {
+                if let Known::Local(ty, sizes) = known { Some((ty.clone(), sizes.clone())) } else { None }
+            })?;
+            let len = extents.iter().fold(1usize, |len, extent| len.saturating_mul(*extent));
+            self.facts.local_bytes = self.facts.local_bytes.saturating_add(len.saturating_mul(ty.size()));
+            if self.facts.local_bytes > LOCAL_BYTES {
+                let (bytes, limit) = (self.facts.local_bytes, LOCAL_BYTES);
+                return self.refuse(format_args!(
+                    "{bytes} bytes of local memory are more than the limit of {limit}"
+                ));
             }
-            Object::Array(..) | Object::List(_) => {
-                self.elements(place)?.iter().try_for_each(|element| self.clear(element))
-            }
-            // The load that names the dtype is never used, and so never printed.
-            _ => self.assign(
-                place,
-                &self.k.constant(Constant::from_int(self.k.dtype(self.scalar(place)?), 0)).into(),
-            ),
+            let element = Object::in_columns(&ty, &[len], &mut |dtype, len| {
+                columns.push((k.local_array(dtype, len), dtype, len));
+                columns[columns.len() - 1].0
+            });
+            let sizes: Vec<Value> = extents.iter().map(|extent| self.size(*extent)).collect();
+            let strides: Vec<Value> =
+                (1..=extents.len()).map(|next| self.size(extents[next..].iter().product())).collect();
+            self.frame.variables[*variable] = Some(Self::view(
+                Rc::new(Window { element, is_local: true }),
+                k.constant(0i64),
+                &sizes,
+                &strides,
+            ));
         }
-    }
-
-    pub(super) fn reducer_method(
-        &mut self,
-        reducer: &Reducer,
-        name: &str,
-        arguments: &[Object],
-    ) -> Flow<Object> {
-        let k = self.k;
-        match (reducer, name, arguments) {
-            (Reducer::Total(reduction, totals), "combine", [value]) => {
-                for (total, value) in totals.iter().zip(self.scalars(value)?) {
-                    k.assign(*total, reduction.combine(k, k.read(*total), value));
-                }
-            }
-            (Reducer::Bins(bins), "len", _) => return Ok(bins.len.into()),
-            (Reducer::Bins(bins), "combine", [index, value]) => {
-                let (index, values) = (self.scalars(index)?, self.scalars(value)?);
-                let in_range =
-                    self.position.as_ref().map_or_else(|| k.constant(true), |position| position.in_range);
-                self.when(in_range, |this| {
-                    if this.frame.function.checked {
-                        this.check_index(&index, &[bins.len])?;
-                    }
-                    let bin = k.cast(index[0], DType::I64);
-                    for (part, value) in (0i64..).zip(values) {
-                        let (part, at) = (
-                            k.constant(part),
-                            k.add(k.mul(bin, k.constant(bins.width as i64)), k.constant(part)),
-                        );
-                        match bins.local {
-                            Some(local) if bins.alone => {
-                                k.store(local, at, bins.reduction.combine(k, k.load(local, at), value))
-                            }
-                            Some(local) => bins.combine_atomically(k, local, at, value),
-                            None => bins.combine_global(k, bin, part, value),
-                        }
-                    }
-                    Ok(())
-                })?;
-            }
-            _ => return self.unknown(name),
+        for &(buffer, dtype, len) in &columns {
+            let clear = |index| k.store(buffer, index, k.constant(Constant::from_int(dtype, 0)));
+            if len == team.size { clear(team.index) } else { team.share(k, k.constant(len as i64), clear) }
         }
-        Ok(Object::UNIT)
-    }
-
-    pub(super) fn item_method(&mut self, name: &str) -> Flow<Object> {
-        let (k, Some(position)) = (self.k, self.position.clone()) else { return self.unknown(name) };
-        let sides: Vec<Value> = position.sides.iter().map(|side| self.size(*side)).collect();
-        let one = k.constant(Constant::from_int(size_dtype(), 1));
-        let counts = || {
-            position
-                .range
-                .iter()
-                .zip(&sides)
-                .map(|(range, side)| k.add(k.div(k.sub(*range, one), *side), one))
-                .collect::<Vec<_>>()
-        };
-        let linear = |index: &[Value], sizes: &[Value]| row_major(k, index, sizes);
-        let sub_group = self.size(position.sub_group_size);
-        Ok(match name {
-            "id" => Object::list(position.id.clone()),
-            "linear_id" => linear(&position.id, &position.range).into(),
-            "range" => Object::list(position.range.clone()),
-            "in_range" => position.in_range.into(),
-            "local_id" => Object::list(position.local.clone()),
-            "local_linear_id" => position.local_linear.into(),
-            "group_id" => Object::list(position.group.clone()),
-            "group_linear_id" => linear(&position.group, &counts()).into(),
-            "group_size" => Object::list(sides.clone()),
-            "group_count" => Object::list(counts()),
-            "sub_group_size" => sub_group.into(),
-            "sub_group_id" => self.binary(Operator::Div, position.local_linear, sub_group)?.into(),
-            "lane" => self.binary(Operator::Rem, position.local_linear, sub_group)?.into(),
-            _ => return self.unknown(name),
-        })
+        Ok(!columns.is_empty())
     }
 }

@@ -13,20 +13,24 @@ mod integers;
 mod kernel;
 mod memory;
 mod object;
+mod parameters;
 mod pattern;
+mod position;
 mod reach;
+mod reducers;
 mod scalars;
 mod sequence;
 mod storage;
+mod variant;
 
 use std::rc::Rc;
 use std::sync::Arc;
 
 use collectives::Team;
 use control::{Exit, Target};
-pub(super) use kernel::{ArrayFacts, Form, GroupShape, Lowered, Variant, lower_kernel};
-use memory::Position;
+pub(super) use kernel::{Lowered, lower_kernel};
 use object::Object;
+use position::Position;
 use reach::Proofs;
 pub(super) use reach::{COORDINATES, Claim};
 use rustc_hash::FxHashSet;
@@ -36,6 +40,7 @@ use strideq_ir::{Body, Builder, Constant, DType, Label, MAX_REPORT_VALUES, Messa
 use strideq_runtime::error;
 use strideq_runtime::internal::Type;
 use strideq_syntax::{Function, Line, Site, Variable};
+pub(super) use variant::{ArrayFacts, Form, GroupShape, Variant};
 
 use super::describe::{Description, Known};
 use super::faults::{self, Domain};
@@ -60,11 +65,8 @@ type Flow<T> = Result<T, Stop>;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Facts {
     pub may_fault: bool,
-    /// Whether an item has a loop that garbage in its inputs could keep running.
+    /// Whether it has a loop that is not known to end soon.
     open_loops: bool,
-    /// Whether the group as a whole has one, and whether a group operation's result could steer it.
-    open_group_loops: bool,
-    has_uniform_results: bool,
     pub has_loops: bool,
     pub prints: bool,
     pub operations: usize,

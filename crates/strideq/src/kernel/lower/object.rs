@@ -5,7 +5,8 @@ use std::rc::Rc;
 use strideq_ir::{Buffer, DType, Value, Variable};
 use strideq_runtime::internal::Type;
 
-use super::memory::{Reducer, Window};
+use super::memory::Window;
+use super::reducers::Reducer;
 
 /// Where one scalar is.
 #[derive(Clone)]
@@ -119,6 +120,14 @@ impl Object {
             Self::Record(fields) => fields.iter().all(|(_, field)| field.is_data()),
             Self::List(elements) => elements.first().is_none_or(Self::is_data),
             _ => false,
+        }
+    }
+
+    pub fn has_reference(&self) -> bool {
+        match self {
+            Self::Record(fields) => fields.iter().any(|(_, field)| field.has_reference()),
+            Self::List(elements) => elements.iter().any(Self::has_reference),
+            _ => matches!(self, Self::Reference(_)),
         }
     }
 

@@ -386,4 +386,28 @@ impl Lowering<'_> {
         });
         if changed { self.assign(place, held) } else { Ok(()) }
     }
+
+    /// New storage of the shape of `like`, full of zeros.
+    pub(super) fn zeroed(&mut self, like: &Object) -> Flow<Object> {
+        let place = self.allocate(like, &[], false)?;
+        self.clear(&place)?;
+        Ok(place)
+    }
+
+    fn clear(&mut self, place: &Object) -> Flow<()> {
+        match place {
+            Object::Record(fields) => fields.iter().try_for_each(|(_, field)| self.clear(field)),
+            Object::Array(element, Len::Fixed(len)) if *len > UNROLLED => {
+                self.for_each_index(*len, |this, index| this.clear(&this.step(element, 0, Some(index))))
+            }
+            Object::Array(..) | Object::List(_) => {
+                self.elements(place)?.iter().try_for_each(|element| self.clear(element))
+            }
+            // The load that names the dtype is never used, and so never printed.
+            _ => self.assign(
+                place,
+                &self.k.constant(Constant::from_int(self.k.dtype(self.scalar(place)?), 0)).into(),
+            ),
+        }
+    }
 }

@@ -124,6 +124,10 @@ macro_rules! own {
             #[inline(always)]
             #[track_caller]
             unsafe fn hold(source: Source<T>, at: [usize; 3]) -> *mut [T] {
+                // An array without elements may have any strides.
+                if source.len == 0 {
+                    return Self::idle(source);
+                }
                 // SAFETY: a launch gives the CPU only dense rows.
                 unsafe {
                     require_valid(source.of(at), source.len);

@@ -268,3 +268,25 @@ static mut COUNT: u32 = 0;
 fn k(item: Item<1>, y: &mut u32) {
     *y = item.group_broadcast(COUNT, 0); //~ mutable static
 }
+
+//- an iterator outside of a `for`
+#[kernel]
+fn k(row: &[f32], total: &mut f32) {
+    *total = row.iter().sum(); //~ do not support iterators
+}
+
+//- an adapter that a `for` does not take
+#[kernel]
+fn k(row: &mut [f32]) {
+    for x in row.iter_mut().rev().skip(1) { //~ this adapter
+        *x = 0.0;
+    }
+}
+
+//- a reference pattern for a value
+#[kernel]
+fn k(v: View<f32, 1>, y: &mut f32) {
+    if let Some(&x) = v.get(3) { //~ mismatched types
+        *y = x;
+    }
+}

@@ -144,3 +144,15 @@ fn k(_item: Item<1>) {}
 //- groups that are too large
 #[kernel(group = [64, 64])] //~ 1 to 1024 items | __SLOTS
 fn k(_item: Item<2>) {}
+
+//- a group operation whose argument changes what was read before it
+#[device]
+fn next(state: &mut u32) -> u32 {
+    *state += 1;
+    *state
+}
+#[kernel(group = [4])]
+fn k(item: Item<1>, x: &mut u32) {
+    let mut state = *x;
+    *x = state * 1000 + item.group_reduce(next(&mut state), Min); //~ needs a `let` of its own
+}
