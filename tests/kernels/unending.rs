@@ -14,7 +14,7 @@ fn endless(item: Item<1>, case: u32, x: View<i32, 1>, y: &mut i32) {
         }
     }
     loop {
-        assert!(*y < 9);
+        assert!(*y < (x[0] + 8).abs());
         *y += lane as i32;
         item.barrier();
     }
@@ -35,7 +35,11 @@ fn a_fault_ends_a_loop_of_the_whole_group() -> Result<()> {
     let queue = queue();
     let (x, y) = (array(&queue, &[1, 2, 3]), || array(&queue, &[0; 4]));
     refused(for_each(&queue, endless(0, &x, &y()))?.wait(), ErrorKind::Fault, &["index 3 is out of bounds"]);
-    refused(for_each(&queue, endless(1, &x, &y()))?.wait(), ErrorKind::Fault, &["assertion failed"]);
+    refused(
+        for_each(&queue, endless(1, &x, &y()))?.wait(),
+        ErrorKind::Fault,
+        &["assertion failed: *y < (x[0] + 8).abs(),"],
+    );
     refused(for_each(&queue, voting(&y()))?.wait(), ErrorKind::Fault, &["not implemented"]);
     Ok(())
 }

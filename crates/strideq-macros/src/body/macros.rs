@@ -1,6 +1,6 @@
 //! The macros of std that kernels accept.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use strideq_syntax::{self as tree, Sink};
 use syn::parse::{Parse, ParseStream};
@@ -65,9 +65,28 @@ fn leading(mac: &Macro, count: usize) -> Result<(Vec<Expr>, TokenStream)> {
     })
 }
 
+/// An expression as a format string, with spaces where its source has them.
 fn as_written(expr: &Expr) -> String {
-    let joined = expr.to_token_stream().to_string();
-    joined.split_whitespace().collect::<Vec<_>>().join(" ").replace('{', "{{").replace('}', "}}")
+    fn spell(tokens: TokenStream) -> String {
+        let (mut text, mut end) = (String::new(), None);
+        for token in tokens {
+            let span = token.span().unwrap();
+            let [from, to] = [span.start(), span.end()].map(|place| (place.line(), place.column()));
+            // The characters of one operator may share its span.
+            text.extend(end.replace(to).filter(|end| *end != from && *end != to).map(|_| ' '));
+            text += &match &token {
+                TokenTree::Group(group) => match (group.delimiter(), spell(group.stream())) {
+                    (Delimiter::Parenthesis, inner) => format!("({inner})"),
+                    (Delimiter::Bracket, inner) => format!("[{inner}]"),
+                    (Delimiter::Brace, inner) => format!("{{ {inner} }}"),
+                    (Delimiter::None, inner) => inner,
+                },
+                _ => token.to_string(),
+            };
+        }
+        text
+    }
+    spell(expr.to_token_stream()).replace('{', "{{").replace('}', "}}")
 }
 
 impl Translator {

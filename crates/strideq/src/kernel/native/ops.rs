@@ -221,7 +221,7 @@ macro_rules! declare {
         $name:ident $(<$right:ident>)? $message:literal: $(type $output:ident;)?
         fn apply$(<const $checked:ident>)?($($this:ident: $this_type:ty),*) -> $result:ty
     ) => {
-        #[diagnostic::on_unimplemented(message = $message, label = "kernels have no such operator", note = "for a struct, put `#[device]` on the operator's `impl`")]
+        #[diagnostic::on_unimplemented(message = $message, label = "kernels have no such operator", note = "for a struct, put `#[device]` on the operator's `impl`", note = "beside a type parameter, write a literal as `0.5.cast::<T>()`")]
         pub unsafe trait $name $(<$right = Self>)?: Sized {
             $(type $output;)?
             type Callee: Callee;

@@ -183,6 +183,22 @@ impl<T: Element, I: IntoIndex<N>, const N: usize> Index<I> for View<T, N> {
     }
 }
 
+/// No type implements it, so that indexing a `ViewMut` gets this message.
+#[diagnostic::on_unimplemented(
+    message = "a `ViewMut` cannot be indexed, since other items may be writing its elements",
+    label = "use `load(index)` or `store(index, value)`"
+)]
+pub trait NoIndex {}
+
+#[doc(hidden)]
+impl<T, I: NoIndex, const N: usize> Index<I> for ViewMut<T, N> {
+    type Output = T;
+
+    fn index(&self, _: I) -> &T {
+        unreachable!("no such index exists")
+    }
+}
+
 #[builtin]
 impl<T: Element, const N: usize> ViewMut<T, N> {
     /// The element at `index`.

@@ -166,7 +166,7 @@ fn k(x: View<f32, 1>) {
 //- an index into a writable view
 #[kernel]
 fn k(x: ViewMut<f32, 1>) {
-    x[0] = 1.0; //~ ViewMut<f32, 1>
+    x[0] = 1.0; //~ a `ViewMut` cannot be indexed
 }
 
 //- a write to an element that is only read
