@@ -306,3 +306,17 @@ fn a_float_sum_keeps_its_order() -> Result<()> {
     assert_eq!(sum.item()?, x.iter().sum::<f32>());
     Ok(())
 }
+
+#[kernel]
+fn times_minus_one(x: &mut i8) {
+    *x = (-1i8).saturating_mul(*x);
+}
+
+#[test]
+fn a_narrow_product_with_a_constant_saturates() -> Result<()> {
+    let (queue, all): (_, Vec<i8>) = (queue(), (i8::MIN..=i8::MAX).collect());
+    let x = array(&queue, &all);
+    for_each(&queue, times_minus_one(&x))?;
+    assert_eq!(x.to_vec()?, all.iter().map(|x| x.saturating_mul(-1)).collect::<Vec<_>>());
+    Ok(())
+}

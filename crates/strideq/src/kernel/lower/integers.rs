@@ -34,6 +34,7 @@ fn overflowing(k: &Builder, operation: &str, x: Value, y: Value) -> Option<(Valu
             k.add(x, k.cast(y, k.dtype(x))),
             k.ne(k.lt(k.add(x, k.cast(y, k.dtype(x))), x), is_negative(k, y)),
         ),
+        // Intel's CPU runtime gets `mul_hi` of a narrow type and a constant wrong.
         "mul" if k.dtype(x).size() < 8 => {
             let wide = |value| k.cast(value, if signed { DType::I64 } else { DType::U64 });
             (k.mul(x, y), k.ne(wide(k.mul(x, y)), k.mul(wide(x), wide(y))))
