@@ -12,6 +12,7 @@ mod space;
 mod user;
 
 pub use cpu::call::Arguments;
+pub use ops::lowering::{is_negative, power_by_squaring};
 pub use ops::{Domain, Op};
 pub use pass::{Fold, Pass, Program, Reduction, Slot, Source, Step};
 pub use space::{Dim, PerOperand, Space};

@@ -99,3 +99,8 @@ pub fn only_reads(name: &str) -> bool {
         || ["is_", "checked_", "unwrap"].iter().any(|prefix| name.starts_with(prefix))
         || name.ends_with("_zeros")
 }
+
+/// Whether a method of this name makes an iterator of an array or a row.
+pub fn starts_iterator(name: &Ident) -> bool {
+    ["iter", "iter_mut", "into_iter"].iter().any(|known| name == known)
+}

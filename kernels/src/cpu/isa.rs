@@ -3,6 +3,8 @@
 //! A program resolves its loops to plain function pointers once, and a test can name any level
 //! that the CPU has. Crates that dispatch inside each call offer neither.
 
+use std::sync::LazyLock;
+
 /// A loop that the compiler vectorises once it is inlined into a function with the right features.
 pub trait Loop {
     /// What one call works on.
@@ -78,7 +80,9 @@ x86_levels! {
 impl Isa {
     /// The widest level that this CPU has.
     pub fn best() -> Self {
-        Self::available().next_back().unwrap_or(Self(Level::Baseline))
+        static BEST: LazyLock<Isa> =
+            LazyLock::new(|| Isa::available().next_back().unwrap_or(Isa(Level::Baseline)));
+        *BEST
     }
 
     /// A copy of `Dense` if the data is, and else of `General`.

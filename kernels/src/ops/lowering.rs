@@ -6,7 +6,8 @@ pub(super) fn is_float(k: &Builder, x: Value) -> bool {
     k.dtype(x).is_float()
 }
 
-pub(super) fn is_negative(k: &Builder, x: Value) -> Value {
+/// Whether a number is below zero.
+pub fn is_negative(k: &Builder, x: Value) -> Value {
     k.lt(x, k.number(x, 0.0))
 }
 
@@ -40,23 +41,29 @@ pub(super) fn log_add_exp(k: &Builder, x: Value, y: Value) -> Value {
     k.add(maximum(k, x, y), k.call(MathFn::Log1p, [k.call(MathFn::Exp, [k.neg(gap)])]))
 }
 
-pub(super) fn integer_power(k: &Builder, base: Value, exponent: Value) -> Value {
-    let (zero, one) = (k.number(base, 0.0), k.number(base, 1.0));
-    let inverts = is_negative(k, exponent);
-    // Only 1 and -1 have an integer inverse, and for them the exponent's last bit decides.
-    let bits = k.variable(k.select(inverts, k.and(exponent, one), exponent));
-    let (power, square) = (k.variable(one), k.variable(base));
+/// `base` to the power of an integer that is not negative.
+pub fn power_by_squaring(k: &Builder, base: Value, exponent: Value) -> Value {
+    let (zero, low, one) = (k.number(exponent, 0.0), k.number(exponent, 1.0), k.number(base, 1.0));
+    let (bits, power, square) = (k.variable(exponent), k.variable(one), k.variable(base));
     k.repeat_while(
         || k.ne(k.read(bits), zero),
         || {
             let (factor, left) = (k.read(square), k.read(bits));
-            k.assign(power, k.mul(k.read(power), k.select(k.eq(k.and(left, one), one), factor, one)));
+            k.assign(power, k.mul(k.read(power), k.select(k.eq(k.and(left, low), low), factor, one)));
             k.assign(square, k.mul(factor, factor));
-            k.assign(bits, k.shr(left, one));
+            k.assign(bits, k.shr(left, low));
         },
     );
+    k.read(power)
+}
+
+pub(super) fn integer_power(k: &Builder, base: Value, exponent: Value) -> Value {
+    let (zero, one) = (k.number(base, 0.0), k.number(base, 1.0));
+    let inverts = is_negative(k, exponent);
+    // Only 1 and -1 have an integer inverse, and for them the exponent's last bit decides.
+    let power = power_by_squaring(k, base, k.select(inverts, k.and(exponent, one), exponent));
     let is_unit = k.or(k.eq(base, one), k.eq(base, k.neg(one)));
-    k.select(k.and(inverts, k.not(is_unit)), zero, k.read(power))
+    k.select(k.and(inverts, k.not(is_unit)), zero, power)
 }
 
 /// Python's `divmod`.

@@ -46,7 +46,7 @@ impl Translator {
 
     fn method(&mut self, call: &mut syn::ExprMethodCall) -> Result<(tree::Expr, proc_macro2::TokenStream)> {
         let (name, span) = (call.method.unraw().to_string(), call.method.span());
-        if ["iter", "iter_mut", "into_iter"].contains(&name.as_str()) {
+        if crate::names::starts_iterator(&call.method) {
             return unsupported(
                 &call.method,
                 "iterators, except in the head of a `for` with `rev`, `step_by`, `enumerate` and `zip`: write a loop",

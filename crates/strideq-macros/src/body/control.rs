@@ -36,10 +36,7 @@ fn is_configured(statement: &Stmt) -> bool {
 /// Whether an expression is a range or an `iter()`, with any adapters after it.
 fn is_iterator(expr: &Expr) -> bool {
     match bare(expr) {
-        Expr::MethodCall(call) => {
-            ["iter", "iter_mut", "into_iter"].iter().any(|name| call.method == name)
-                || is_iterator(&call.receiver)
-        }
+        Expr::MethodCall(call) => crate::names::starts_iterator(&call.method) || is_iterator(&call.receiver),
         inner => matches!(inner, Expr::Range(_)),
     }
 }

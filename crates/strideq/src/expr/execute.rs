@@ -1,7 +1,5 @@
 //! Running a plan: one pass for each stored node, queued on the CPU or launched through a driver.
 
-use std::sync::LazyLock;
-
 use smallvec::SmallVec;
 use strideq_ir::Constant;
 use strideq_ir::ValidKernel;
@@ -119,7 +117,6 @@ fn run_pass(fused: Fused, output: &RawArray) -> Result<()> {
         return launch_stages(&output.queue, &pass, &accesses, write);
     }
 
-    static ISA: LazyLock<Isa> = LazyLock::new(Isa::best);
     let address =
         |array: &RawArray| Ok(memory::device_ptr(&array.allocation)?.as_raw().expose_provenance() as isize);
     let operands = inputs.iter().map(|input| input.array).chain([Some(output)]);
@@ -133,7 +130,7 @@ fn run_pass(fused: Fused, output: &RawArray) -> Result<()> {
     // A fault leaves part of the output unwritten, but marks it as failed, so that nothing reads it.
     unsafe {
         run_on_cpu(&output.queue, &mut accesses, job.is_small(), move || {
-            catch_fault(|| FAULT_CONTEXT.to_owned(), || job.run(*ISA))
+            catch_fault(|| FAULT_CONTEXT.to_owned(), || job.run(Isa::best()))
         })
     }
     .map(drop)

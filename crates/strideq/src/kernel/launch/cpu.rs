@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use smallvec::{SmallVec, smallvec};
 use strideq_ir::DType;
@@ -36,8 +36,6 @@ const SMALL_STACK: usize = 4096;
 
 /// The width of a block over arrays whose layouts cross.
 const TILE: usize = 16;
-
-static ISA: LazyLock<Isa> = LazyLock::new(Isa::best);
 
 /// An array with an element or a row for each item.
 struct Own {
@@ -133,7 +131,7 @@ impl Job {
             is_dense(&array.layout) || matches!(parameter.usage, Usage::ReduceInto(_))
         });
         let mut job = Self {
-            run: (signature.definition.native)(*ISA, dense),
+            run: (signature.definition.native)(Isa::best(), dense),
             words: Vec::with_capacity(plan.scalars.len() + 8 * plan.arrays.len()),
             sides: std::iter::repeat_n(1, range.len() - 3).chain(last_sides).collect(),
             range,
@@ -257,7 +255,7 @@ impl Job {
         let last = |all: &[usize]| all.last_chunk::<3>().copied().unwrap_or_default();
         let (range, sides) = (last(&self.range), last(&self.sides));
         let new_totals = |total: &Reducer| {
-            LaneTotals::new(total.reduction, total.dtype, product(sides), total.width, *ISA)
+            LaneTotals::new(total.reduction, total.dtype, product(sides), total.width, Isa::best())
         };
         let mut totals: Vec<LaneTotals> = self.totals.iter().map(new_totals).collect();
         for (reducer, totals) in self.totals.iter().zip(&mut totals) {
@@ -333,7 +331,7 @@ impl Reducer {
                     into,
                     bins.as_ptr().cast::<u8>().add(run * bytes),
                     len,
-                    *ISA,
+                    Isa::best(),
                 )
             }
         }

@@ -1,6 +1,7 @@
 //! The methods of floats, as std defines them.
 
 use strideq_ir::{DType, MathFn, Value};
+use strideq_kernels::{is_negative, power_by_squaring};
 
 use super::object::Object;
 use super::scalars::unsigned;
@@ -54,7 +55,7 @@ impl Lowering<'_> {
         let least_normal = || number(if is_single { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE });
         let is_finite = || k.lt(of(MathFn::Abs, x), number(f64::INFINITY));
         let bits = || k.bitcast(x, unsigned(k.dtype(x)));
-        let is_negative = || {
+        let has_sign = || {
             k.ne(k.shr(bits(), k.number(bits(), 8.0 * k.dtype(x).size() as f64 - 1.0)), k.number(bits(), 0.0))
         };
         Ok(match (function(name), name, &values[1..]) {
@@ -83,8 +84,8 @@ impl Lowering<'_> {
             (_, "is_infinite", _) => k.eq(of(MathFn::Abs, x), number(f64::INFINITY)),
             (_, "is_normal", _) => k.and(is_finite(), k.ge(of(MathFn::Abs, x), least_normal())),
             (_, "is_subnormal", _) => k.and(k.ne(x, number(0.0)), k.lt(of(MathFn::Abs, x), least_normal())),
-            (_, "is_sign_negative", _) => is_negative(),
-            (_, "is_sign_positive", _) => k.not(is_negative()),
+            (_, "is_sign_negative", _) => has_sign(),
+            (_, "is_sign_positive", _) => k.not(has_sign()),
             (_, "rem_euclid", &[y]) => {
                 let rest = k.call(MathFn::Fmod, [x, y]);
                 k.select(k.lt(rest, number(0.0)), k.add(rest, of(MathFn::Abs, y)), rest)
@@ -110,19 +111,7 @@ impl Lowering<'_> {
             }
             return power;
         }
-        let magnitude = k.select(k.lt(exponent, k.number(exponent, 0.0)), k.neg(exponent), exponent);
-        let (bits, power, square) =
-            (k.variable(k.cast(magnitude, DType::U32)), k.variable(one), k.variable(base));
-        let (zero, low) = (k.constant(0u32), k.constant(1u32));
-        k.repeat_while(
-            || k.ne(k.read(bits), zero),
-            || {
-                let (factor, left) = (k.read(square), k.read(bits));
-                k.assign(power, k.mul(k.read(power), k.select(k.eq(k.and(left, low), low), factor, one)));
-                k.assign(square, k.mul(factor, factor));
-                k.assign(bits, k.shr(left, low));
-            },
-        );
-        k.read(power)
+        let magnitude = k.select(is_negative(k, exponent), k.neg(exponent), exponent);
+        power_by_squaring(k, base, k.cast(magnitude, DType::U32))
     }
 }

@@ -1,6 +1,7 @@
 //! The methods of integers, as std defines them in a release build.
 
 use strideq_ir::{Builder, Constant, DType, Value};
+use strideq_kernels::is_negative;
 use strideq_syntax::Operator;
 
 use super::object::Object;
@@ -14,10 +15,6 @@ fn width(k: &Builder, x: Value) -> u32 {
 
 fn like(k: &Builder, x: Value, value: i128) -> Value {
     k.constant(Constant::from_int(k.dtype(x), value))
-}
-
-fn is_negative(k: &Builder, x: Value) -> Value {
-    k.lt(x, like(k, x, 0))
 }
 
 fn trailing_zeros(k: &Builder, x: Value) -> Value {
