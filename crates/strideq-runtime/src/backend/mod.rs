@@ -81,7 +81,7 @@ impl Place {
 }
 
 /// What a kernel is given for one parameter.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Argument {
     /// An address, or on OpenCL's buffer tier a `cl_mem`.
     Memory(usize),

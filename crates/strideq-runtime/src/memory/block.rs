@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
@@ -20,8 +21,19 @@ pub(crate) enum Owner {
     Foreign(Mutex<Box<dyn Any + Send>>),
 }
 
+static DROPPED: AtomicU64 = AtomicU64::new(0);
+
+impl Block {
+    /// While this number stays the same, a handle that a block had still means the same memory.
+    #[cfg(feature = "opencl")]
+    pub fn era() -> u64 {
+        DROPPED.load(Ordering::Relaxed)
+    }
+}
+
 impl Drop for Block {
     fn drop(&mut self) {
+        DROPPED.fetch_add(1, Ordering::Relaxed);
         if let Owner::Driver(driver) = &self.owner {
             // SAFETY: this driver allocated the memory, and no work holds the block any more.
             unsafe { driver.free(self.memory) }

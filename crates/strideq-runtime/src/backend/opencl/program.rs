@@ -7,15 +7,23 @@ use opencl3::program::Program;
 use parking_lot::Mutex;
 
 use super::{During, OpenCl};
-use crate::backend::Kernel;
+use crate::backend::{Argument, Kernel};
 use crate::{Result, error};
 
 pub(super) struct ClKernel {
     /// Arguments are state of the kernel, so the lock is held from setting them through the enqueue.
-    pub kernel: Mutex<opencl3::kernel::Kernel>,
+    pub state: Mutex<KernelState>,
     max_group_size: usize,
     parameter_count: usize,
     program: Program,
+}
+
+pub(super) struct KernelState {
+    pub kernel: opencl3::kernel::Kernel,
+    /// The arguments that it is known to have. Setting them all costs as much as the rest of a launch.
+    pub arguments: Vec<Option<Argument>>,
+    /// The [era](crate::memory::Block::era) in which those were set.
+    pub era: u64,
 }
 
 impl Kernel for ClKernel {
@@ -57,5 +65,6 @@ fn build(driver: &OpenCl, mut program: Program, symbol: &str) -> Result<Arc<ClKe
     };
     let parameter_count = kernel.num_args().during("clGetKernelInfo")? as usize;
     let max_group_size = kernel.get_work_group_size(device).during("clGetKernelWorkGroupInfo")?;
-    Ok(Arc::new(ClKernel { kernel: Mutex::new(kernel), max_group_size, parameter_count, program }))
+    let state = Mutex::new(KernelState { kernel, arguments: vec![None; parameter_count], era: 0 });
+    Ok(Arc::new(ClKernel { state, max_group_size, parameter_count, program }))
 }

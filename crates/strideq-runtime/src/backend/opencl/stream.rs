@@ -10,9 +10,10 @@ use opencl3::event::CL_COMPLETE;
 use smallvec::SmallVec;
 
 use super::event::Event;
-use super::program::ClKernel;
+use super::program::{ClKernel, KernelState};
 use super::{During, OpenCl, Turns, status};
 use crate::backend::{Argument, Launch, Op, Ops, Signal, Started, Stream, downcast, for_each_step};
+use crate::memory::Block;
 use crate::{Error, Result, error};
 
 pub(super) struct ClStream {
@@ -53,12 +54,20 @@ impl ClStream {
     }
 
     fn launch(&self, Launch { kernel, arguments, bytes, grid }: &Launch) -> Result<Event> {
-        let kernel = downcast::<ClKernel>(*kernel)?.kernel.lock();
+        let KernelState { kernel, arguments: held, era } = &mut *downcast::<ClKernel>(*kernel)?.state.lock();
+        let now = Block::era();
+        if std::mem::replace(era, now) != now {
+            held.fill(None);
+        }
         let items: [usize; 3] = std::array::from_fn(|axis| grid.groups[axis] * grid.group_size[axis]);
         let rank = items.iter().rposition(|count| *count > 1).map_or(1, |axis| axis as u32 + 1);
         // SAFETY: the arguments are the kernel's parameters, as `Op` requires, and the lock is held.
         unsafe {
-            for (index, argument) in (0..).zip(arguments) {
+            for (index, (argument, held)) in (0..).zip(arguments.iter().zip(held)) {
+                if held.as_ref() == Some(argument) {
+                    continue;
+                }
+                *held = None;
                 let set = |size, value| {
                     cl3::kernel::set_kernel_arg(kernel.get(), index, size, value).during("clSetKernelArg")
                 };
@@ -69,6 +78,8 @@ impl ClStream {
                     Argument::Local(size) => set(*size, null()),
                 };
                 outcome.map_err(|cause| Error::new(cause.kind(), format!("{cause} for argument {index}")))?;
+                // Bytes are known only by their place in a launch.
+                *held = Some(*argument).filter(|argument| !matches!(argument, Argument::Bytes(..)));
             }
             self.queue
                 .enqueue_nd_range_kernel(
