@@ -20,5 +20,5 @@ pub use cpu::call::Arguments;
 pub use ops::lowering::{is_negative, power_by_squaring};
 pub use ops::{Domain, Op};
 pub use pass::{Fold, Pass, Program, Reduction, Slot, Source, Step};
-pub use space::{Dim, PerOperand, Space};
+pub use space::{Dim, PerOperand, Space, copy_of};
 pub use user::{Body, BuildError, MAX_ARGUMENTS, ScanOperator, UserFn, UserOperator};

@@ -36,7 +36,8 @@ pub enum Step {
     /// A user's function. The slots past its parameters are 0.
     Call(&'static UserFn, [Slot; MAX_ARGUMENTS]),
     /// The combination of a slot's values in the point's *row*: all along the reduced dimensions. It
-    /// finds no position. Only a device with a [`longest_row`](crate::gpu::Target::longest_row) runs one.
+    /// finds no position. The row must be within a GPU's [`longest_row`](crate::gpu::Target::longest_row),
+    /// or along one dimension on the CPU.
     Total(Reduction, Slot),
 }
 
@@ -50,6 +51,22 @@ impl Step {
             Self::Select(slots) => slots,
             Self::Apply(op, slots) => &slots[..op.arity()],
             Self::Call(function, slots) => &slots[..function.parameters().len()],
+        }
+    }
+
+    /// The same operation on other slots.
+    pub(crate) fn with_arguments(self, mut rename: impl FnMut(Slot) -> Slot) -> Self {
+        match self {
+            Self::Input(_) | Self::Scalar(_) => self,
+            Self::Cast(slot) => Self::Cast(rename(slot)),
+            Self::Total(reduction, slot) => Self::Total(reduction, rename(slot)),
+            Self::Join(slots) => Self::Join(slots.map(rename)),
+            Self::Select(slots) => Self::Select(slots.map(rename)),
+            Self::Apply(op, slots) => Self::Apply(op, slots.map(rename)),
+            Self::Call(function, mut slots) => {
+                slots[..function.parameters().len()].iter_mut().for_each(|slot| *slot = rename(*slot));
+                Self::Call(function, slots)
+            }
         }
     }
 }
@@ -217,6 +234,15 @@ impl Pass {
         };
         let finish = if matches!(self.reduction, Some(Fold::User(..))) { COSTLY } else { 1 };
         finish + self.program.steps.iter().map(cost).sum::<usize>()
+    }
+
+    /// The bytes by which an operand's address moves for each element of its offset.
+    pub(crate) fn element_size(&self, operand: usize) -> usize {
+        match self.program.inputs.get(operand) {
+            Some(Source::Memory(dtype)) => dtype.size(),
+            Some(Source::Position) => 1,
+            None => self.program.output_dtype().size(),
+        }
     }
 
     pub(crate) fn calls_user(&self) -> bool {

@@ -9,6 +9,13 @@ use crate::Source;
 /// One number for each input of a pass, and then one for its output.
 pub type PerOperand = SmallVec<[isize; 8]>;
 
+/// A clone of a list, which for a short one is a few moves and no call.
+#[inline(always)]
+pub fn copy_of<T: Copy, const N: usize>(list: &SmallVec<[T; N]>) -> SmallVec<[T; N]> {
+    // SAFETY: a list that has not spilled owns nothing on the heap, and its items are `Copy`.
+    if list.spilled() { SmallVec::from_slice(list) } else { unsafe { std::ptr::read(list) } }
+}
+
 /// One loop of a pass.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Dim {

@@ -10,7 +10,7 @@ use strideq_ir::{Builder, DType, Primitive, Value};
 
 use crate::cpu::Isa;
 use crate::cpu::call::{Arguments, CallLoop, call_loop};
-use crate::cpu::combine::{CombineLoop, user_combine_loop};
+use crate::cpu::combine::{Combiner, user_combiner};
 use crate::scan::cpu::{ScanLoop, scan_loop};
 
 /// The most arguments that a user's function takes.
@@ -93,13 +93,13 @@ impl UserFn {
 /// A user's associative and commutative function of two values, which have the dtype of its result.
 pub struct UserOperator {
     pub(crate) definition: Definition,
-    pub(crate) cpu_loop: fn(Isa) -> CombineLoop,
+    pub(crate) cpu_loop: fn(Isa) -> Combiner,
 }
 
 impl UserOperator {
     /// The operator with this body.
     pub fn of<T: Primitive, B: Body<Args = (T, T), Output = T>>() -> &'static Self {
-        &const { Self { definition: Definition::of::<B>(), cpu_loop: user_combine_loop::<T, B> } }
+        &const { Self { definition: Definition::of::<B>(), cpu_loop: user_combiner::<T, B> } }
     }
 }
 

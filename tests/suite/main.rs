@@ -21,6 +21,7 @@ mod promotion;
 mod queues;
 mod random;
 mod reductions;
+mod repeats;
 mod replay;
 mod rows;
 mod shapes;

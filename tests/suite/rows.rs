@@ -1,4 +1,4 @@
-//! Reductions that a GPU fuses with their consumers, and those that it must not.
+//! Reductions that are fused with their consumers, and those that must not be.
 
 use approx::assert_relative_eq;
 use strideq::explain;
@@ -7,12 +7,17 @@ use strideq_runtime::internal::execution;
 use crate::explained::*;
 use crate::support::*;
 
-/// The values, after checking that they took `fused` passes on a GPU and `apart` elsewhere.
+/// The values, after checking that they took `fused` passes, or `apart` on a driver for CPUs.
 #[track_caller]
 fn values<T: strideq::Scalar>(expr: Expr<T>, fused: usize, apart: usize) -> Result<Vec<T>> {
     let (values, report) = explain(|| expr.to_vec());
-    assert_eq!(passes(&report), if has_gpu_shapes() { fused } else { apart });
+    assert_eq!(passes(&report), if has_gpu_shapes() || is_native() { fused } else { apart });
     values
+}
+
+/// One count of passes for the native CPU, which fuses only rows that are dense, and one for a GPU.
+fn cpu_or_gpu(cpu: usize, gpu: usize) -> usize {
+    if is_native() { cpu } else { gpu }
 }
 
 fn softmax(x: &Array<f32>, axis: isize) -> Expr<f32> {
@@ -45,7 +50,7 @@ fn short_columns_fuse_and_long_ones_do_not() -> Result<()> {
     for (rows, cols, fused) in [(3, 300, 1), (60, 37, 1), (600, 5, 2)] {
         let x = ramp(&queue, &[rows, cols]);
         let expected = (0..rows * cols).map(|at| (at - at % cols) as i32);
-        assert!(values(&x - x.min_axis(0), fused, 2)?.into_iter().eq(expected));
+        assert!(values(&x - x.min_axis(0), cpu_or_gpu(2, fused), 2)?.into_iter().eq(expected));
     }
     Ok(())
 }
@@ -56,6 +61,7 @@ fn the_widest_row_that_fuses_and_the_first_that_does_not() -> Result<()> {
     let limits = device().limits();
     let most_lanes = if execution(&device()).sub_group_size.is_some() { 1024 } else { 256 };
     let longest = 16 << limits.max_group_size.min(limits.local_memory_bytes / 48).min(most_lanes).ilog2();
+    let longest = cpu_or_gpu(1 << 16, longest);
     for (cols, fused) in [(longest, 1), (longest + 1, 2)] {
         let x = ramp(&queue, &[2, cols]);
         let expected = (0..2 * cols).map(|at| (cols - 1 - at % cols) as i32);
@@ -119,7 +125,7 @@ fn a_sum_of_negative_zeros_is_positive_as_in_numpy() -> Result<()> {
 #[test]
 fn costly_terms_and_rows_across_an_input_are_streamed() -> Result<()> {
     let x = Array::<f32>::zeros(&queue(), [2, 600])?;
-    assert_eq!(values((x.sin() + x.cos() + x.exp()).mean_axis(1), 2, 2)?, [2.0; 2]);
+    assert_eq!(values((x.sin() + x.cos() + x.exp()).mean_axis(1), cpu_or_gpu(1, 2), 2)?, [2.0; 2]);
     let across = Array::ones(x.queue(), [600, 8])?.t();
     assert_eq!(values((x.expand_dims([1])? + across).mean_axis(2), 2, 2)?, [1.0; 16]);
     Ok(())

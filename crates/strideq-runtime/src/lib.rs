@@ -31,7 +31,7 @@ pub mod internal {
     pub use crate::accessor::{accessor, accessor_mut};
     #[cfg(feature = "cuda")]
     pub use crate::backend::cuda::Nvrtc;
-    pub use crate::device::{Execution, Quirks, dialect, execution};
+    pub use crate::device::{Execution, Quirks, device_key, dialect, execution};
     pub use crate::element::{normalize, normalized, require_storable, try_vec};
     pub use crate::kernel_cache::{CompiledKernel, ill_formed};
     pub use crate::layout::{Layout, MAX_RANK, Shape, Strides, Tuple, checked_size};
@@ -39,8 +39,8 @@ pub mod internal {
     pub use crate::overlap::may_share_bytes;
     pub use crate::queue::{
         Access, Gemm, Grid, KernelArgument, Matrices, Mode, catch, check_can_wait, completed_event, gemm,
-        has_blas, is_profiling, is_recording, launch, launch_with, queue_id, require_device, run_on_cpu,
-        run_on_host, span, transfer,
+        has_blas, is_profiling, is_recording, launch, launch_with, queue_id, require_device, run_at_once,
+        run_on_cpu, run_on_host, span, transfer,
     };
     pub use crate::value::{Type, Words};
 }

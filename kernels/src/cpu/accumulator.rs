@@ -3,9 +3,8 @@
 use smallvec::SmallVec;
 use strideq_ir::{Constant, DType};
 
-use super::combine::{CombineArgs, CombineLoop, Lanes};
-use super::interpreter::Scratch;
-use super::movement::{CACHE_LINE, fill};
+use super::combine::{CombineArgs, Combiner, Lanes};
+use super::movement::{CACHE_LINE, Scratch, fill};
 
 /// How many terms a total takes before it becomes one term of the next level.
 const RADIX: usize = 16;
@@ -13,7 +12,7 @@ const RADIX: usize = 16;
 /// What the accumulators of one reduction have in common.
 #[derive(Clone, Copy)]
 pub(super) struct Totals {
-    pub combine: CombineLoop,
+    pub combine: Combiner,
     pub identity: Constant,
     pub has_positions: bool,
     pub lanes: usize,
@@ -39,15 +38,15 @@ impl Accumulator {
         self.clear(0);
     }
 
-    /// Adds `width` neighbours at `from` to each of `len` lanes, from lane `first` on.
+    /// Adds `width` neighbours at `from` to each of `len` lanes, from lane `first` on. `counted` is as in [`CombineArgs`].
     ///
     /// # Safety
     ///
     /// Those lanes must exist, and `from` must hold that many, apart from them.
-    pub unsafe fn add(&mut self, first: usize, len: usize, from: Lanes, width: usize) {
+    pub unsafe fn add(&mut self, first: usize, len: usize, from: Lanes, width: usize, counted: [i64; 2]) {
         let into = self.running().skip(first, self.dtype());
         // SAFETY: the caller's promise is the loop's.
-        unsafe { (self.totals.combine)(CombineArgs { into, from, len, width }) }
+        unsafe { self.totals.combine.run(CombineArgs { into, from, len, width, counted }) }
     }
 
     /// The lanes that take new terms.
@@ -78,7 +77,7 @@ impl Accumulator {
     pub fn merge(mut self, mut other: Self) -> Self {
         self.finish();
         // SAFETY: both have the same lanes, in memory of their own.
-        unsafe { self.add(0, self.totals.lanes, other.finish(), 1) };
+        unsafe { self.add(0, self.totals.lanes, other.finish(), 1, [0; 2]) };
         self
     }
 
@@ -88,7 +87,7 @@ impl Accumulator {
         while rows > 1 {
             let (moved, kept) = (rows / 2, rows.div_ceil(2));
             // SAFETY: the last `moved` rows lie apart from the first `moved`.
-            unsafe { self.add(0, moved * cols, all.skip(kept * cols, self.dtype()), 1) };
+            unsafe { self.add(0, moved * cols, all.skip(kept * cols, self.dtype()), 1, [0; 2]) };
             rows = kept;
         }
     }
@@ -124,10 +123,9 @@ impl Accumulator {
     }
 
     fn pour(&mut self, from: usize, into: usize) {
-        let args =
-            CombineArgs { into: self.level(into), from: self.level(from), len: self.totals.lanes, width: 1 };
+        let args = CombineArgs::new(self.level(into), self.level(from), self.totals.lanes, 1);
         // SAFETY: two levels have the same lanes, in memory of their own.
-        unsafe { (self.totals.combine)(args) };
+        unsafe { self.totals.combine.run(args) };
         self.clear(from);
     }
 }

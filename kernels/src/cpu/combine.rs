@@ -1,9 +1,11 @@
 //! The loops of a reduction: lane by lane between two tiles, and along the rows of one.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 
 use strideq_ir::{DType, Half, Primitive, bf16, f16};
 
+use super::fold::{Operator, fold_each, fold_row};
 use super::isa::{Isa, Loop};
 use super::lanes::{greater_of, is_nan, lesser_of, load};
 use crate::ops::return_for;
@@ -17,6 +19,11 @@ pub(crate) struct Lanes {
 }
 
 impl Lanes {
+    /// Values without positions.
+    pub fn of(values: *mut u8) -> Self {
+        Self { values, positions: std::ptr::null_mut() }
+    }
+
     pub fn skip(self, count: usize, dtype: DType) -> Self {
         Self {
             values: self.values.wrapping_add(count * dtype.size()),
@@ -33,90 +40,117 @@ pub(crate) struct CombineArgs {
     pub len: usize,
     /// How many neighbours at `from` go into each lane.
     pub width: usize,
+    /// If positions are wanted and `from` has none: that of each lane's first value, and the step to the next.
+    pub counted: [i64; 2],
 }
 
-pub(crate) type CombineLoop = unsafe fn(CombineArgs);
-
-/// Independent running totals along a row. It is the same for every instruction set, so sums are too.
-const TOTALS: usize = 32;
-
-trait Operator {
-    type Value: Primitive;
-
-    fn combine(a: Self::Value, b: Self::Value) -> Self::Value;
+impl CombineArgs {
+    pub fn new(into: Lanes, from: Lanes, len: usize, width: usize) -> Self {
+        Self { into, from, len, width, counted: [0; 2] }
+    }
 }
 
-/// # Safety
-///
-/// `row` must hold `width` values, and at least one.
-#[inline(always)]
-unsafe fn fold_row<O: Operator>(row: *const u8, width: usize) -> O::Value {
-    // SAFETY: every index is below `width`.
-    unsafe {
-        let mut total = load(row, 0);
-        let mut done = 1;
-        if width >= TOTALS {
-            let mut totals = [total; TOTALS];
-            for (lane, total) in totals.iter_mut().enumerate() {
-                *total = load(row, lane);
-            }
-            done = TOTALS;
-            while done + TOTALS <= width {
-                for (lane, total) in totals.iter_mut().enumerate() {
-                    *total = O::combine(*total, load(row, done + lane));
+type CombineLoop = unsafe fn(CombineArgs);
+
+/// The rows that are halved, many at a time, if their length is even. Longer ones fill vectors by themselves.
+const HALVED: std::ops::Range<usize> = 6..48;
+
+/// The loops of one operator for one dtype.
+#[derive(Clone, Copy)]
+pub(crate) struct Combiner {
+    rows: CombineLoop,
+    /// What writes the combination of each pair of neighbours, and the size of a value. Inlined into `rows`,
+    /// it would not be vectorised.
+    halve: Option<(CombineLoop, usize)>,
+}
+
+impl Combiner {
+    fn of_values<O: Operator>(isa: Isa) -> Self {
+        Self {
+            rows: isa.select::<CombineValues<O>>(),
+            halve: Some((isa.select::<Halve<O>>(), size_of::<O::Value>())),
+        }
+    }
+
+    fn of_positions<O: Operator>(isa: Isa) -> Self {
+        Self { rows: isa.select::<CombinePositions<O>>(), halve: None }
+    }
+
+    /// # Safety
+    ///
+    /// The pointers in `args` must be valid as their type describes.
+    #[inline]
+    pub unsafe fn run(&self, args: CombineArgs) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.halve {
+                Some((halve, size)) if HALVED.contains(&args.width) && args.width.is_multiple_of(2) => {
+                    self.run_by_halves(args, halve, size);
                 }
-                done += TOTALS;
+                _ => (self.rows)(args),
             }
-            let mut eight = [total; 8];
-            for (lane, total) in eight.iter_mut().enumerate() {
-                let (low, high) = (
-                    O::combine(totals[lane], totals[lane + 16]),
-                    O::combine(totals[lane + 8], totals[lane + 24]),
-                );
-                *total = O::combine(low, high);
+        }
+    }
+
+    unsafe fn run_by_halves(
+        &self,
+        CombineArgs { into, from, len, width, .. }: CombineArgs,
+        halve: CombineLoop,
+        size: usize,
+    ) {
+        type Buffer = [u128; 128];
+        let mut buffers = [MaybeUninit::<Buffer>::uninit(); 2];
+        let [mut free, mut other] = buffers.each_mut().map(|buffer| Lanes::of(buffer.as_mut_ptr().cast()));
+        let batch = 2 * size_of::<Buffer>() / (width * size);
+        for first in (0..len).step_by(batch) {
+            let (rows, mut width) = (batch.min(len - first), width);
+            let mut from = Lanes::of(from.values.wrapping_add(first * width * size));
+            // SAFETY: a batch lies within the rows, and half of it fits a buffer.
+            unsafe {
+                while width > 2 && width.is_multiple_of(2) {
+                    width /= 2;
+                    halve(CombineArgs::new(free, from, rows * width, 2));
+                    (from, free, other) = (free, other, free);
+                }
+                (self.rows)(CombineArgs::new(Lanes::of(into.values.add(first * size)), from, rows, width));
             }
-            // Hiding these keeps the compiler from shaping the loops above after this narrow end.
-            let [a, b, c, d, e, f, g, h] = std::hint::black_box(eight);
-            total = O::combine(
-                O::combine(O::combine(a, e), O::combine(c, g)),
-                O::combine(O::combine(b, f), O::combine(d, h)),
-            );
         }
-        for index in done..width {
-            total = O::combine(total, load(row, index));
+    }
+}
+
+struct Halve<O>(PhantomData<O>);
+
+impl<O: Operator> Loop for Halve<O> {
+    type Args = CombineArgs;
+
+    #[inline(always)]
+    unsafe fn run<const FMA: bool>(CombineArgs { into, from, len, .. }: CombineArgs) {
+        for pair in 0..len {
+            // SAFETY: `pair` is below `len`, and has two values at `from`.
+            unsafe {
+                let total = O::combine(load(from.values, 2 * pair), load(from.values, 2 * pair + 1));
+                into.values.cast::<O::Value>().add(pair).write(total);
+            }
         }
-        total
     }
 }
 
 struct CombineValues<O>(PhantomData<O>);
 
-impl<O: Operator> CombineValues<O> {
-    #[inline(always)]
-    unsafe fn rows(CombineArgs { into, from, len, .. }: CombineArgs, width: usize) {
-        for lane in 0..len {
-            // SAFETY: `lane` is below `len`, and has `width` values at `from`.
-            unsafe {
-                let row = fold_row::<O>(from.values.add(lane * width * size_of::<O::Value>()), width);
-                into.values.cast::<O::Value>().add(lane).write(O::combine(load(into.values, lane), row));
-            }
-        }
-    }
-}
-
 impl<O: Operator> Loop for CombineValues<O> {
     type Args = CombineArgs;
 
     #[inline(always)]
-    unsafe fn run<const FMA: bool>(args: CombineArgs) {
-        // SAFETY: each arm passes the true width. One that the compiler knows vectorises across rows.
+    unsafe fn run<const FMA: bool>(CombineArgs { into, from, len, width, .. }: CombineArgs) {
+        let (into, from) = (into.values, from.values);
+        // SAFETY: each arm passes the true width.
         unsafe {
-            match args.width {
-                1 => Self::rows(args, 1),
-                2 => Self::rows(args, 2),
-                3 => Self::rows(args, 3),
-                4 => Self::rows(args, 4),
-                width => Self::rows(args, width),
+            match width {
+                1 => fold_each::<O>(into, from, len, 1),
+                2 => fold_each::<O>(into, from, len, 2),
+                3 => fold_each::<O>(into, from, len, 3),
+                4 => fold_each::<O>(into, from, len, 4),
+                _ => fold_each::<O>(into, from, len, width),
             }
         }
     }
@@ -145,15 +179,51 @@ impl<O: Operator> CombinePositions<O> {
     }
 }
 
+/// The index of the first or the last of `width` values that is the same as `wanted`, their extreme.
+#[inline(always)]
+unsafe fn find<T: Primitive>(row: *const u8, width: usize, wanted: T, from_end: bool) -> usize {
+    const CHUNK: usize = 64;
+    let (mut start, mut end) = (0, width);
+    // SAFETY: every index is below `width`.
+    unsafe {
+        while end - start > CHUNK {
+            let (first, mut has_it) = (if from_end { end - CHUNK } else { start }, false);
+            for index in 0..CHUNK {
+                let value: T = load(row, first + index);
+                // Only a row that has no NaN wants a number.
+                has_it |= (value == wanted) | is_nan(value);
+            }
+            (start, end) = match (has_it, from_end) {
+                (true, _) => (first, first + CHUNK),
+                (false, true) => (start, first),
+                (false, false) => (first + CHUNK, end),
+            };
+        }
+        // Without a branch, since none could be predicted.
+        let (mut first, mut last) = (u32::MAX, 0);
+        for index in 0..(end - start) as u32 {
+            let mask = u32::from(same(wanted, load(row, start + index as usize))).wrapping_neg();
+            (first, last) = (first.min(index | !mask), last.max(index & mask));
+        }
+        start + if from_end { last } else { first } as usize
+    }
+}
+
 impl<O: Operator> Loop for CombinePositions<O> {
     type Args = CombineArgs;
 
     #[inline(always)]
-    unsafe fn run<const FMA: bool>(CombineArgs { into, from, len, width }: CombineArgs) {
-        // SAFETY: `lane` is below `len`, and has `width` values and positions at `from`.
+    unsafe fn run<const FMA: bool>(
+        CombineArgs { into, from, len, width, counted: [start, step] }: CombineArgs,
+    ) {
+        let is_counted = from.positions.is_null();
+        // SAFETY: `lane` is below `len`, and has `width` values at `from`, and positions unless they are counted.
         unsafe {
             if width == 1 {
-                for lane in 0..len {
+                for lane in 0..if is_counted { len } else { 0 } {
+                    Self::offer(into, lane, load(from.values, lane), start);
+                }
+                for lane in 0..if is_counted { 0 } else { len } {
                     Self::offer(into, lane, load(from.values, lane), from.positions.add(lane).read());
                 }
                 return;
@@ -162,15 +232,18 @@ impl<O: Operator> Loop for CombinePositions<O> {
                 let row = from.skip(lane * width, O::Value::DTYPE);
                 let best = fold_row::<O>(row.values, width);
                 // Most rows do not hold a new best, and need no search.
-                if same(best, O::combine(load(into.values, lane), best)) {
-                    let mut first = i64::MAX;
-                    for index in 0..width {
-                        let position = row.positions.add(index).read();
-                        first =
-                            first.min(if same(best, load(row.values, index)) { position } else { i64::MAX });
-                    }
-                    Self::offer(into, lane, best, first);
+                if !same(best, O::combine(load(into.values, lane), best)) {
+                    continue;
                 }
+                let mut first = i64::MAX;
+                if is_counted {
+                    first = start + step * find(row.values, width, best, step < 0) as i64;
+                }
+                for index in 0..if is_counted { 0 } else { width } {
+                    let position = row.positions.add(index).read();
+                    first = first.min(if same(best, load(row.values, index)) { position } else { i64::MAX });
+                }
+                Self::offer(into, lane, best, first);
             }
         }
     }
@@ -187,14 +260,14 @@ impl<T: Primitive, B: Body<Args = (T, T), Output = T>> Operator for User<B> {
     }
 }
 
-pub(crate) fn user_combine_loop<T: Primitive, B: Body<Args = (T, T), Output = T>>(isa: Isa) -> CombineLoop {
-    isa.select::<CombineValues<User<B>>>()
+pub(crate) fn user_combiner<T: Primitive, B: Body<Args = (T, T), Output = T>>(isa: Isa) -> Combiner {
+    Combiner::of_values::<User<B>>(isa)
 }
 
 /// Expressions reduce halves as `f32`s, so this serves only the few totals of a user's kernel.
 fn half_combine_loop<H: Half>(reduction: Reduction) -> CombineLoop {
     unsafe fn run<H: Half>(
-        CombineArgs { into, from, len, width }: CombineArgs,
+        CombineArgs { into, from, len, width, .. }: CombineArgs,
         combine: fn(f32, f32) -> f32,
     ) {
         for lane in 0..len {
@@ -219,7 +292,7 @@ fn half_combine_loop<H: Half>(reduction: Reduction) -> CombineLoop {
     }
 }
 
-pub(super) fn combine_loop(reduction: Reduction, dtype: DType, isa: Isa) -> CombineLoop {
+pub(super) fn combiner(reduction: Reduction, dtype: DType, isa: Isa) -> Combiner {
     macro_rules! operator {
         ($domain:ident, $run:ident, $function:expr) => {
             return_for!($domain, dtype, {
@@ -232,27 +305,42 @@ pub(super) fn combine_loop(reduction: Reduction, dtype: DType, isa: Isa) -> Comb
                         $function(a, b)
                     }
                 }
-                isa.select::<$run<BuiltIn>>()
+                Combiner::$run::<BuiltIn>(isa)
             })
         };
     }
+    // A NaN sets every bit. With a choice between the total and the term, the compiler would store only
+    // the totals that change, by an instruction that takes AMD's CPUs some twenty cycles.
+    macro_rules! extreme {
+        ($run:ident, $wins:tt) => {{
+            operator!(Bitwise, $run, |a: T, b: T| if a $wins b { a } else { b });
+            operator!(Float, $run, |a: T, b: T| {
+                let bits = (if a $wins b { a } else { b }).to_bits();
+                T::from_bits(bits | if a.is_nan() { !0 } else { 0 })
+            });
+        }};
+    }
     match reduction {
-        _ if dtype == DType::F16 => return half_combine_loop::<f16>(reduction),
-        _ if dtype == DType::BF16 => return half_combine_loop::<bf16>(reduction),
+        _ if dtype == DType::F16 => {
+            return Combiner { rows: half_combine_loop::<f16>(reduction), halve: None };
+        }
+        _ if dtype == DType::BF16 => {
+            return Combiner { rows: half_combine_loop::<bf16>(reduction), halve: None };
+        }
         Reduction::Sum => {
-            operator!(Complex, CombineValues, |a: T, b: T| T::new(a.re + b.re, a.im + b.im));
-            operator!(Integer, CombineValues, T::wrapping_add);
-            operator!(Float, CombineValues, std::ops::Add::add);
+            operator!(Complex, of_values, |a: T, b: T| T::new(a.re + b.re, a.im + b.im));
+            operator!(Integer, of_values, T::wrapping_add);
+            operator!(Float, of_values, std::ops::Add::add);
         }
         Reduction::Product => {
-            operator!(Complex, CombineValues, crate::complex::multiply);
-            operator!(Integer, CombineValues, T::wrapping_mul);
-            operator!(Float, CombineValues, std::ops::Mul::mul);
+            operator!(Complex, of_values, crate::complex::multiply);
+            operator!(Integer, of_values, T::wrapping_mul);
+            operator!(Float, of_values, std::ops::Mul::mul);
         }
-        Reduction::Min => operator!(Ordered, CombineValues, lesser_of),
-        Reduction::Max => operator!(Ordered, CombineValues, greater_of),
-        Reduction::ArgMin => operator!(Ordered, CombinePositions, lesser_of),
-        Reduction::ArgMax => operator!(Ordered, CombinePositions, greater_of),
+        Reduction::Min => extreme!(of_values, <),
+        Reduction::Max => extreme!(of_values, >),
+        Reduction::ArgMin => extreme!(of_positions, <),
+        Reduction::ArgMax => extreme!(of_positions, >),
     }
     unreachable!("{reduction:?} has no loop for {dtype}")
 }

@@ -11,11 +11,12 @@ use super::complex::has_loop;
 use crate::complex::{self, Machine};
 use crate::{Op, Pass, Program, Slot, Step};
 
-/// A program and the values of its scalars.
+/// A program, and the scalars that it has after those of its pass.
 #[derive(Default)]
 pub(super) struct Expansion {
     pub program: Program,
-    pub scalars: SmallVec<[Constant; 4]>,
+    pub constants: SmallVec<[Constant; 4]>,
+    own_scalars: usize,
 }
 
 impl Expansion {
@@ -24,20 +25,15 @@ impl Expansion {
         if !program.steps.iter().any(|(_, dtype)| dtype.is_half() || dtype.is_complex()) {
             return None;
         }
-        let (writer, mut slots) = (Writer::default(), Vec::<Slot>::with_capacity(program.steps.len()));
+        let writer = Writer(RefCell::new(Self { own_scalars: scalars.len(), ..Self::default() }));
+        let mut slots = Vec::<Slot>::with_capacity(program.steps.len());
         for &(step, dtype) in &program.steps {
             let new = |slot: Slot| slots[usize::from(slot)];
             let slot = match step {
-                Step::Input(_) => writer.push(step, dtype),
-                Step::Scalar(index) => writer.constant(scalars[usize::from(index)]),
                 Step::Cast(x) => writer.cast(new(x), dtype),
                 Step::Join(parts) => writer.join(parts.map(new)),
-                Step::Select(arguments) => writer.push(Step::Select(arguments.map(new)), dtype),
                 Step::Apply(op, arguments) => writer.function(op, &arguments.map(new)[..op.arity()]),
-                Step::Call(function, arguments) => {
-                    writer.push(Step::Call(function, arguments.map(new)), dtype)
-                }
-                Step::Total(..) => unreachable!("the planner stores every reduction for the CPU"),
+                _ => writer.push(step.with_arguments(new), dtype),
             };
             slots.push(slot);
         }
@@ -52,7 +48,6 @@ impl Expansion {
 /// How far back an equal step is looked for. That finds what one formula repeats, and keeps few registers alive.
 const RECENT: usize = 32;
 
-#[derive(Default)]
 struct Writer(RefCell<Expansion>);
 
 impl Writer {
@@ -68,16 +63,10 @@ impl Writer {
         self.0.borrow().program.steps[usize::from(slot)].0
     }
 
-    fn known(&self, slot: Slot) -> Option<Constant> {
-        let Step::Scalar(index) = self.step(slot) else { return None };
-        Some(self.0.borrow().scalars[usize::from(index)])
-    }
-
     fn cast(&self, x: Slot, to: DType) -> Slot {
         let from = self.dtype(x);
-        match self.known(x) {
+        match () {
             _ if from == to => x,
-            Some(value) => self.constant(value.cast(to)),
             _ if from.is_complex() && to.is_complex() => {
                 self.join(self.split(x).map(|part| self.cast(part, to.real())))
             }
@@ -123,11 +112,12 @@ impl Machine for Writer {
 
     fn constant(&self, value: Constant) -> Slot {
         let index = {
-            let scalars = &mut self.0.borrow_mut().scalars;
-            scalars.iter().position(|known| *known == value).unwrap_or_else(|| {
-                scalars.push(value);
-                scalars.len() - 1
-            })
+            let Expansion { constants, own_scalars, .. } = &mut *self.0.borrow_mut();
+            let index = constants.iter().position(|known| *known == value).unwrap_or_else(|| {
+                constants.push(value);
+                constants.len() - 1
+            });
+            *own_scalars + index
         };
         self.push(Step::Scalar(index as u16), value.dtype())
     }

@@ -1,245 +1,214 @@
-//! Evaluating a program on one tile, a whole loop for each step.
+//! Running [`Code`] on one tile after another.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use strideq_ir::Constant;
 
-use super::Job;
-use super::call::{CallArgs, CallLoop};
-use super::combine::Lanes;
-use super::complex::{complex_loop, join_loop};
-use super::expansion::Expansion;
-use super::isa::Isa;
-use super::lanes::{MapArgs, MapLoop, cast_loop, select_loop};
-use super::movement::{CACHE_LINE, MoveLoop, Positions, fill, gather_loop};
+use super::call::CallArgs;
+use super::code::{Action, Code, Instruction, Level, Place, Value};
+use super::combine::{CombineArgs, Lanes};
+use super::compiled::{FRAME_ALIGNMENT, Rows};
+use super::lanes::MapArgs;
+use super::movement::{Block, CACHE_LINE, Scratch, fill};
 use super::tiling::{Tile, Tiling};
-use crate::{MAX_ARGUMENTS, Program, Slot, Source, Step};
+use crate::MAX_ARGUMENTS;
 
-/// The least and the greatest size of a register. Whole pages keep the hardware's prefetcher running,
-/// which measured better than smaller registers with software prefetching.
-const REGISTER_BYTES: (usize, usize) = (1024, 4096);
+/// The registers of small work are on the stack.
+const STACK_BYTES: usize = 2048;
 
-/// The size of a large L1 cache, past which the registers of a program are made smaller.
-const REGISTER_FILE_BYTES: usize = 48 << 10;
+/// Code, with the tiles that it is for and the places of its registers.
+pub(super) struct Evaluator {
+    pub code: Code,
+    pub tiling: Tiling,
+    /// The most columns that one call of [`Interpreter::run`] takes.
+    pub piece: usize,
+    /// Where each value's register starts. The chains' frame comes first.
+    offsets: Vec<usize>,
+    bytes: usize,
+}
 
-/// Memory for registers or accumulators.
-pub(super) struct Scratch(Vec<MaybeUninit<u8>>);
-
-impl Scratch {
-    pub fn new(bytes: usize) -> Self {
-        Self(Vec::with_capacity(bytes + CACHE_LINE))
+impl Evaluator {
+    pub fn new(code: Code, tiling: Tiling, piece: usize) -> Self {
+        let widest = code.values.iter().map(|value| value.element_size).max().unwrap_or(1);
+        let rows = tiling.shape.rows;
+        // The extra line keeps registers from competing for the same cache sets.
+        let in_lines = |len: usize| (len * widest).next_multiple_of(CACHE_LINE) + CACHE_LINE;
+        let sizes = [widest, in_lines(rows), in_lines(rows * piece)];
+        const { assert!(CACHE_LINE.is_multiple_of(FRAME_ALIGNMENT)) };
+        let mut bytes = code.frame_bytes;
+        let starts: [usize; 3] = std::array::from_fn(|level| {
+            let start = bytes.next_multiple_of(CACHE_LINE);
+            bytes = start + code.registers[level] * sizes[level];
+            start
+        });
+        let offset =
+            |value: &Value| starts[value.level as usize] + value.register * sizes[value.level as usize];
+        Self { offsets: code.values.iter().map(offset).collect(), code, tiling, piece, bytes }
     }
 
-    /// The first of the bytes that were asked for, aligned to a cache line.
-    pub fn start(&mut self) -> *mut u8 {
-        let unaligned = self.0.as_mut_ptr().cast::<u8>();
-        unaligned.wrapping_add(unaligned.addr().wrapping_neg() % CACHE_LINE)
+    /// Lends `work` an interpreter, whose prelude has run.
+    ///
+    /// # Safety
+    ///
+    /// `origin` must be the first tile of valid operands, and `scalars` those of the pass.
+    #[inline]
+    pub unsafe fn with_interpreter<R>(
+        &self,
+        origin: &Tile,
+        scalars: &[Constant],
+        work: impl FnOnce(&mut Interpreter) -> R,
+    ) -> R {
+        #[repr(align(64))]
+        struct Stack([MaybeUninit<u8>; STACK_BYTES]);
+        let mut stack = Stack([MaybeUninit::uninit(); STACK_BYTES]);
+        let mut heap = (self.bytes > STACK_BYTES).then(|| Scratch::new(self.bytes));
+        let memory = heap.as_mut().map_or(stack.0.as_mut_ptr().cast(), Scratch::start);
+        let mut interpreter = Interpreter { evaluator: self, scalars, memory, held: SmallVec::new() };
+        for offset in &self.offsets {
+            interpreter.held.push(Held { data: memory.wrapping_add(*offset), source: (0, 0) });
+        }
+        // SAFETY: the first tile is a whole one, so what is spread over it serves every other.
+        unsafe { interpreter.execute(&self.code.prelude, origin, &(0..self.piece), None) };
+        work(&mut interpreter)
     }
 }
 
-enum Action {
-    /// Reads an operand: where it lies if it is dense with elements of `in_place` bytes, else by `gather`.
-    Load {
-        operand: usize,
-        in_place: Option<usize>,
-        gather: MoveLoop,
-    },
-    Map {
-        run: MapLoop,
-        arguments: [Slot; 3],
-    },
-    Call {
-        run: CallLoop,
-        arguments: [Slot; MAX_ARGUMENTS],
-    },
-}
-
-struct Instruction {
-    action: Action,
-    slot: Slot,
-    register: usize,
-}
-
-/// A program with its loops chosen and its registers assigned.
-pub(super) struct Code {
-    instructions: Vec<Instruction>,
-    /// Each value has a register of its own, filled before the first tile.
-    scalars: SmallVec<[(Slot, usize, Constant); 4]>,
-    slots: usize,
-    registers: usize,
-    widest: usize,
-    value: Slot,
-    position: Option<Slot>,
-}
-
-impl Code {
-    pub fn new(job: &Job, isa: Isa) -> Self {
-        match Expansion::of(&job.pass) {
-            Some(Expansion { program, scalars }) => Self::of_program(&program, &scalars, isa),
-            None => Self::of_program(&job.pass.program, &job.pass.scalars, isa),
-        }
-    }
-
-    fn of_program(program: &Program, scalars: &[Constant], isa: Isa) -> Self {
-        let mut last_use: SmallVec<[Slot; 32]> = smallvec![0; program.steps.len()];
-        for result in [Some(program.value), program.position].into_iter().flatten() {
-            last_use[usize::from(result)] = Slot::MAX;
-        }
-        // A step that nothing needs keeps its 0, and is left out.
-        for (slot, (step, _)) in program.steps.iter().enumerate().rev() {
-            if last_use[slot] != 0 {
-                for argument in step.arguments().iter().map(|argument| usize::from(*argument)) {
-                    last_use[argument] = last_use[argument].max(slot as Slot);
-                }
-            }
-        }
-
-        let mut code = Self {
-            instructions: Vec::with_capacity(program.steps.len()),
-            scalars: SmallVec::new(),
-            slots: program.steps.len(),
-            registers: 0,
-            widest: program.steps.iter().map(|(_, dtype)| dtype.size()).max().unwrap_or(1),
-            value: program.value,
-            position: program.position,
-        };
-        let mut held: SmallVec<[Option<usize>; 32]> = smallvec![None; program.steps.len()];
-        let mut free: SmallVec<[usize; 16]> = SmallVec::new();
-        for (slot, &(step, dtype)) in (0..).zip(&program.steps) {
-            let action = match step {
-                _ if last_use[usize::from(slot)] == 0 => continue,
-                Step::Scalar(index) => {
-                    let value = scalars[usize::from(index)];
-                    let known = code.scalars.iter().find(|scalar| scalar.2 == value).map(|scalar| scalar.1);
-                    let register = known.unwrap_or_else(|| code.new_register());
-                    code.scalars.push((slot, register, value));
-                    continue;
-                }
-                Step::Input(index) => {
-                    let (in_place, gather) = match program.inputs[usize::from(index)] {
-                        Source::Memory(_) => (Some(dtype.size()), gather_loop(dtype.size(), isa)),
-                        Source::Position => (None, isa.select::<Positions>()),
-                    };
-                    Action::Load { operand: index.into(), in_place, gather }
-                }
-                Step::Cast(x) => {
-                    Action::Map { run: cast_loop(program.dtype(x), dtype, isa), arguments: [x; 3] }
-                }
-                Step::Total(..) => unreachable!("the planner stores every reduction for the CPU"),
-                Step::Select(arguments) => Action::Map { run: select_loop(dtype, isa), arguments },
-                Step::Join([re, im]) => Action::Map { run: join_loop(dtype, isa), arguments: [re, im, im] },
-                Step::Apply(op, [x, y]) if program.dtype(x).is_complex() => {
-                    Action::Map { run: complex_loop(op, program.dtype(x), isa), arguments: [x, y, y] }
-                }
-                Step::Apply(op, [x, y]) => {
-                    Action::Map { run: op.cpu_loop(program.dtype(x), isa), arguments: [x, y, y] }
-                }
-                Step::Call(function, arguments) => Action::Call { run: (function.cpu_loop)(isa), arguments },
-            };
-            // The result's register is taken before the arguments' are freed, so that the two never alias.
-            let register = free.pop().unwrap_or_else(|| code.new_register());
-            held[usize::from(slot)] = Some(register);
-            for argument in step.arguments().iter().map(|argument| usize::from(*argument)) {
-                free.extend(held[argument].take_if(|_| last_use[argument] == slot));
-            }
-            code.instructions.push(Instruction { action, slot, register });
-        }
-        code
-    }
-
-    /// The number of elements to evaluate at once.
-    pub fn capacity(&self) -> usize {
-        let bytes = (REGISTER_FILE_BYTES / self.registers).clamp(REGISTER_BYTES.0, REGISTER_BYTES.1);
-        (1 << bytes.ilog2()) / self.widest
-    }
-
-    fn new_register(&mut self) -> usize {
-        self.registers += 1;
-        self.registers - 1
-    }
+/// Where a value lies for the present tile.
+#[derive(Clone, Copy)]
+struct Held {
+    data: *mut u8,
+    /// For an input that is kept, the address and the size of the block that its register has.
+    source: (isize, usize),
 }
 
 /// The registers in which one thread runs a [`Code`].
 pub(super) struct Interpreter<'a> {
-    code: &'a Code,
-    tiling: &'a Tiling,
-    /// The most columns that one call of `run` takes.
-    pub piece: usize,
-    scratch: Scratch,
-    register_stride: usize,
-    /// Where each step's value for the present tile lies.
-    slots: SmallVec<[*const u8; 32]>,
+    evaluator: &'a Evaluator,
+    scalars: &'a [Constant],
+    memory: *mut u8,
+    held: SmallVec<[Held; 16]>,
 }
 
-impl<'a> Interpreter<'a> {
-    pub fn new(code: &'a Code, tiling: &'a Tiling) -> Self {
-        let shape = tiling.shape;
-        let piece = if shape.row_dim.is_some() { shape.cols } else { shape.cols.min(code.capacity()) };
-        let len = shape.rows * piece;
-        // The extra line keeps registers from competing for the same cache sets.
-        let register_stride = (len * code.widest).next_multiple_of(CACHE_LINE) + CACHE_LINE;
-        let mut scratch = Scratch::new(code.registers * register_stride);
-        let mut slots = smallvec![ptr::null(); code.slots];
-        for &(slot, register, value) in &code.scalars {
-            let register = scratch.start().wrapping_add(register * register_stride);
-            // SAFETY: a register holds `len` of the widest elements.
-            unsafe { fill(register, len, value) };
-            slots[usize::from(slot)] = register.cast_const();
-        }
-        Self { code, tiling, piece, scratch, register_stride, slots }
-    }
-
-    /// Evaluates some columns of a tile, and says where the dense results lie until the next call.
+impl Interpreter<'_> {
+    /// Evaluates some columns of a tile, and says where the dense results lie until the next call. They are
+    /// null if the code has stored them.
     ///
-    /// Values that have to be computed or moved are put at `target`, if there is one.
+    /// Results that a loop computes or moves are put at `target`, if there is one.
     ///
     /// # Safety
     ///
-    /// The tile must be one of this tiling's, over valid operands, and `cols` at most `piece` of its
-    /// columns. `target` must have room for the values, apart from every input.
+    /// The tile must be one of this tiling's, over valid operands, and `cols` at most a piece of its
+    /// columns. `target` must have room for the results, apart from every input.
     #[inline]
     pub unsafe fn run(&mut self, tile: &Tile, cols: &Range<usize>, target: Option<*mut u8>) -> Lanes {
-        let (registers, slots) = (self.scratch.start(), &mut self.slots[..]);
-        for instruction in &self.code.instructions {
-            let out = match target {
-                Some(target) if instruction.slot == self.code.value => target,
-                _ => registers.wrapping_add(instruction.register * self.register_stride),
-            };
-            slots[usize::from(instruction.slot)] = match instruction.action {
-                Action::Load { operand, in_place, gather } => {
-                    let block = self.tiling.block(tile, operand, cols);
+        let code = &self.evaluator.code;
+        // SAFETY: the caller's promises.
+        unsafe { self.execute(&code.body, tile, cols, target) };
+        let data = |id: Option<usize>| id.map_or(ptr::null_mut(), |id| self.held[id].data);
+        Lanes { values: data(code.result), positions: data(code.position).cast() }
+    }
 
-                    if in_place.is_some_and(|size| block.is_dense(size)) {
-                        block.pointer()
-                    } else {
-                        // SAFETY: the block is part of a valid tile, and `out` has room for it.
-                        unsafe { gather((block, out)) };
-                        out
+    unsafe fn execute(
+        &mut self,
+        list: &[Instruction],
+        tile: &Tile,
+        cols: &Range<usize>,
+        target: Option<*mut u8>,
+    ) {
+        let Evaluator { code, tiling, offsets, .. } = self.evaluator;
+        let held = &mut self.held[..];
+        let row_bytes = |Value { level, element_size, .. }: Value| match level {
+            Level::Pass => 0,
+            Level::Row => element_size as isize,
+            Level::Point => (element_size * cols.len()) as isize,
+        };
+        for instruction in list {
+            let (action, id) = match instruction {
+                Instruction::Loop { action, result } => (action, *result),
+                Instruction::Chain { routine, places, by_rows, .. } => {
+                    let mut operands = SmallVec::<[Rows; 16]>::new();
+                    for place in places {
+                        operands.push(match *place {
+                            Place::Value(id) => Rows {
+                                address: held[id].data.expose_provenance() as isize,
+                                stride: row_bytes(code.values[id]),
+                            },
+                            Place::Operand(operand) => {
+                                let Block { address, row_stride, .. } = tiling.block(tile, operand, cols);
+                                Rows { address, stride: row_stride }
+                            }
+                        });
+                    }
+                    let sides = if *by_rows { [tile.rows, cols.len()] } else { [1, tile.rows * cols.len()] };
+                    // SAFETY: each place has these rows, laid end to end unless the chain goes by rows. Registers
+                    // that it writes are none that it reads, and the output is the last result.
+                    unsafe { routine.run(&mut operands, sides, self.memory) };
+                    continue;
+                }
+            };
+            let value = code.values[id];
+            let out = match target {
+                Some(target) if code.result == Some(id) && !value.is_kept => target,
+                _ => self.memory.wrapping_add(offsets[id]),
+            };
+            let [rows, width] = match value.level {
+                Level::Pass => [1, 1],
+                Level::Row => [tile.rows, 1],
+                Level::Point => [tile.rows, cols.len()],
+            };
+            let len = rows * width;
+            held[id].data = out;
+            // SAFETY: each argument is an earlier value for this tile, of the level that the action takes. Blocks
+            // are parts of a valid tile. `out` has room for `len` elements, and is none of those.
+            unsafe {
+                match *action {
+                    Action::Scalar(index) => fill(out, 1, self.scalars[index]),
+                    Action::Constant(constant) => fill(out, 1, constant),
+                    Action::Load { operand, is_memory, gather } => {
+                        let block = Block { rows, cols: width, ..tiling.block(tile, operand, cols) };
+                        if is_memory && block.is_dense(value.element_size) {
+                            held[id].data = block.pointer();
+                        } else if !value.is_kept {
+                            gather((block, out));
+                        } else if held[id].source != (block.address, len) || width != tiling.shape.cols {
+                            gather((block, out));
+                            held[id].source =
+                                (block.address, if width == tiling.shape.cols { len } else { 0 });
+                        }
+                    }
+                    Action::Spread { from, gather } => {
+                        let (address, row_stride) =
+                            (held[from].data.expose_provenance(), row_bytes(code.values[from]));
+                        gather((
+                            Block { address: address as isize, rows, cols: width, row_stride, col_stride: 0 },
+                            out,
+                        ));
+                    }
+                    Action::Map { run, arguments } => {
+                        run(MapArgs { len, out, inputs: arguments.map(|id| held[id].data.cast_const()) });
+                    }
+                    Action::Call { run, ref arguments } => {
+                        let mut inputs = [ptr::null(); MAX_ARGUMENTS];
+                        inputs
+                            .iter_mut()
+                            .zip(arguments)
+                            .for_each(|(input, id)| *input = held[*id].data.cast_const());
+                        run(CallArgs { len, out, inputs });
+                    }
+                    Action::Total { combine, identity, terms } => {
+                        fill(out, len, identity);
+                        combine.run(CombineArgs::new(
+                            Lanes::of(out),
+                            Lanes::of(held[terms].data),
+                            len,
+                            cols.len(),
+                        ));
                     }
                 }
-                Action::Map { run, arguments } => {
-                    let inputs = arguments.map(|slot| slots[usize::from(slot)]);
-                    // SAFETY: each argument is an earlier step's value for this tile, and `out` is none of them.
-                    unsafe { run(MapArgs { len: tile.rows * cols.len(), out, inputs }) };
-                    out
-                }
-                Action::Call { run, ref arguments } => {
-                    let inputs = arguments.map(|slot| slots[usize::from(slot)]);
-                    // SAFETY: as for a built-in loop.
-                    unsafe { run(CallArgs { len: tile.rows * cols.len(), out, inputs }) };
-                    out
-                }
-            };
-        }
-        Lanes {
-            values: slots[usize::from(self.code.value)].cast_mut(),
-            positions: self
-                .code
-                .position
-                .map_or(ptr::null_mut(), |slot| slots[usize::from(slot)].cast_mut().cast()),
+            }
         }
     }
 }

@@ -91,6 +91,14 @@ impl Isa {
         self.0 != Level::Baseline && is_x86_feature_detected!("f16c")
     }
 
+    /// Whether code that is made at run time may use the instructions that it needs.
+    pub fn runs_chains(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        return self.has_f16c();
+        #[cfg(not(target_arch = "x86_64"))]
+        false
+    }
+
     /// A copy of `Dense` if the data is, and else of `General`.
     ///
     /// Each copy is compiled in the user's crate, so the two that would gain least are left out.

@@ -3,7 +3,7 @@
 use strideq_ir::DType;
 
 use super::accumulator::{Accumulator, Totals};
-use super::combine::{CombineArgs, Lanes, combine_loop};
+use super::combine::{CombineArgs, Lanes, combiner};
 use super::isa::Isa;
 use super::movement::fill;
 use crate::Reduction;
@@ -30,7 +30,7 @@ impl LaneTotals {
         let scalars =
             lanes.checked_mul(width).filter(|scalars| *scalars <= isize::MAX as usize / dtype.size());
         let accumulator = Accumulator::new(Totals {
-            combine: combine_loop(reduction, dtype, isa),
+            combine: combiner(reduction, dtype, isa),
             identity: reduction.identity(dtype),
             has_positions: false,
             lanes: scalars.expect("the lanes outgrow the address space"),
@@ -78,10 +78,9 @@ impl Reduction {
     ///
     /// Both must hold that many of `dtype`, apart from each other. The reduction must find no position.
     pub unsafe fn combine_into(self, dtype: DType, into: *mut u8, from: *const u8, len: usize, isa: Isa) {
-        let [into, from] =
-            [into, from.cast_mut()].map(|values| Lanes { values, positions: std::ptr::null_mut() });
+        let args = CombineArgs::new(Lanes::of(into), Lanes::of(from.cast_mut()), len, 1);
         // SAFETY: the caller's promise is the loop's.
-        unsafe { combine_loop(self, dtype, isa)(CombineArgs { into, from, len, width: 1 }) }
+        unsafe { combiner(self, dtype, isa).run(args) }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Moving a tile between strided memory and a dense register.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ptr;
 
 use strideq_ir::Constant;
@@ -9,6 +10,21 @@ use super::isa::{Isa, Loop};
 use super::lanes::with_word;
 
 pub(super) const CACHE_LINE: usize = 64;
+
+/// Memory for registers or accumulators.
+pub(super) struct Scratch(Vec<MaybeUninit<u8>>);
+
+impl Scratch {
+    pub fn new(bytes: usize) -> Self {
+        Self(Vec::with_capacity(bytes + CACHE_LINE))
+    }
+
+    /// The first of the bytes that were asked for, aligned to a cache line.
+    pub fn start(&mut self) -> *mut u8 {
+        let unaligned = self.0.as_mut_ptr().cast::<u8>();
+        unaligned.wrapping_add(unaligned.addr().wrapping_neg() % CACHE_LINE)
+    }
+}
 
 /// `rows` by `cols` elements of one operand. For memory the numbers are bytes.
 #[derive(Clone, Copy)]
@@ -47,8 +63,30 @@ impl<T: Copy> Loop for Gather<T> {
         let (from, to) = (block.pointer().cast::<T>(), register.cast::<T>());
         // SAFETY: every address is that of an element of the block or of the register.
         unsafe {
+            if row_stride == 0 && rows > 1 {
+                gather_row(from, to, cols, col_stride / size_of::<T>() as isize);
+                let mut done = cols;
+                while done < rows * cols {
+                    let len = done.min(rows * cols - done);
+                    ptr::copy_nonoverlapping(register, to.add(done).cast(), len * size_of::<T>());
+                    done += len;
+                }
+                return;
+            }
+            if cols == 1 {
+                return gather_rows(from, to, Block { rows: 1, cols: rows, col_stride: row_stride, ..block });
+            }
+            // A width and strides that the compiler knows become whole loads and shuffles.
+            macro_rules! known {
+                ($($cols:literal by [$down:literal, $across:literal]),*) => {$(
+                    if (cols, [row_stride, col_stride]) == ($cols, [$down, $across].map(|n| n * size_of::<T>() as isize)) {
+                        return (0..rows).for_each(|row| gather_row(from.add(row * $down), to.add(row * $cols), $cols, $across));
+                    }
+                )*};
+            }
+            known!(2 by [1, 0], 3 by [1, 0], 4 by [1, 0], 8 by [1, 0], 3 by [3, -1], 3 by [4, 1]);
             // Short rows and transposed blocks are quicker to read down their columns.
-            if rows > 1 && (cols < 8 || (row_stride != 0 && row_stride.abs() < col_stride.abs())) {
+            if rows > 1 && (cols < 8 || row_stride.abs() < col_stride.abs()) {
                 for col in 0..cols {
                     let column = from.byte_offset(col as isize * col_stride);
                     for row in 0..rows {
@@ -58,19 +96,31 @@ impl<T: Copy> Loop for Gather<T> {
                 }
                 return;
             }
-            for row in 0..rows {
-                let (from, to) = (from.byte_offset(row as isize * row_stride), to.add(row * cols));
-                // A stride that the compiler knows becomes whole loads and shuffles.
-                match col_stride / size_of::<T>() as isize {
-                    0 => gather_row(from, to, cols, 0),
-                    1 => gather_row(from, to, cols, 1),
-                    -1 => gather_row(from, to, cols, -1),
-                    2 => gather_row(from, to, cols, 2),
-                    -2 => gather_row(from, to, cols, -2),
-                    3 => gather_row(from, to, cols, 3),
-                    4 => gather_row(from, to, cols, 4),
-                    stride => gather_row(from, to, cols, stride),
-                }
+            gather_rows(from, to, block);
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn gather_rows<T: Copy>(
+    from: *const T,
+    to: *mut T,
+    Block { rows, cols, row_stride, col_stride, .. }: Block,
+) {
+    for row in 0..rows {
+        // SAFETY: the caller gives the block at `from`, and room for it at `to`.
+        unsafe {
+            let (from, to) = (from.byte_offset(row as isize * row_stride), to.add(row * cols));
+            // As above, for long rows.
+            match col_stride / size_of::<T>() as isize {
+                0 => gather_row(from, to, cols, 0),
+                1 => gather_row(from, to, cols, 1),
+                -1 => gather_row(from, to, cols, -1),
+                2 => gather_row(from, to, cols, 2),
+                -2 => gather_row(from, to, cols, -2),
+                3 => gather_row(from, to, cols, 3),
+                4 => gather_row(from, to, cols, 4),
+                stride => gather_row(from, to, cols, stride),
             }
         }
     }
@@ -143,44 +193,4 @@ pub(super) unsafe fn fill(to: *mut u8, len: usize, value: Constant) {
         // SAFETY: `index` is below `len`.
         unsafe { to.cast::<T>().add(index).write_unaligned(bits as T) }
     })
-}
-
-/// Copies `bytes` past the caches, which saves reading the destination first.
-///
-/// # Safety
-///
-/// Both ranges must be valid and apart, and the thread must drop a [`StreamFence`] before
-/// anything else touches the destination.
-pub(super) unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
-    let head = to.align_offset(CACHE_LINE).min(bytes);
-    let tail = if cfg!(target_arch = "x86_64") { bytes - (bytes - head) % CACHE_LINE } else { head };
-    // SAFETY: the three parts lie within `bytes`, the middle one is aligned, and SSE2 is part of x86-64.
-    unsafe {
-        if head > 0 {
-            ptr::copy_nonoverlapping(from, to, head);
-        }
-        #[cfg(target_arch = "x86_64")]
-        for line in (head..tail).step_by(CACHE_LINE) {
-            use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
-            for at in [line, line + 16, line + 32, line + 48] {
-                _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
-            }
-        }
-        if tail < bytes {
-            ptr::copy_nonoverlapping(from.add(tail), to.add(tail), bytes - tail);
-        }
-    }
-}
-
-/// Dropping it orders this thread's streaming stores before whatever it does next, after a fault too.
-pub(super) struct StreamFence;
-
-impl Drop for StreamFence {
-    fn drop(&mut self) {
-        // SAFETY: SSE is part of x86-64.
-        #[cfg(target_arch = "x86_64")]
-        unsafe {
-            std::arch::x86_64::_mm_sfence();
-        }
-    }
 }

@@ -4,66 +4,13 @@ use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Job;
-use super::movement::{Block, CACHE_LINE};
-use crate::{PerOperand, Source};
-
-/// The longest run of one row that makes a tile. It is evaluated in pieces that fit the registers.
-const LONG_ROW: usize = 4096;
-
-/// The side of the square tiles that serve operands of different layouts.
-pub(super) const SQUARE: usize = 64;
-
-/// Which two dimensions of a space make up a tile, and how much of each.
-#[derive(Clone, Copy)]
-pub(super) struct TileShape {
-    /// The columns are always the innermost dimension.
-    pub row_dim: Option<usize>,
-    pub rows: usize,
-    pub cols: usize,
-}
-
-impl TileShape {
-    /// Part of one long row, or as many whole short rows as fit in `capacity` elements.
-    pub fn along_rows(job: &Job, capacity: usize) -> Self {
-        let dims = &job.pass.space.dims;
-        let width = job.pass.space.innermost().extent;
-        match dims.len().checked_sub(2) {
-            Some(row_dim) if width <= capacity / 4 => Self {
-                row_dim: Some(row_dim),
-                rows: (capacity / width).min(dims[row_dim].extent),
-                cols: width,
-            },
-            _ => Self { row_dim: None, rows: 1, cols: width.min(LONG_ROW) },
-        }
-    }
-
-    /// A square, if walking along rows would use one element of each cache line of some input.
-    pub fn across_layouts(job: &Job) -> Option<Self> {
-        let space = &job.pass.space;
-        let inner = space.innermost();
-        if inner.extent <= SQUARE {
-            return None;
-        }
-        let row_dim = job.pass.program.inputs.iter().enumerate().find_map(|(operand, source)| {
-            let bytes = |stride: isize| stride.unsigned_abs() * job.element_size(operand);
-            let scattered = *source != Source::Position && bytes(inner.strides[operand]) >= CACHE_LINE;
-            let dense =
-                space.dims.iter().rposition(|dim| (1..CACHE_LINE / 2).contains(&bytes(dim.strides[operand])));
-            dense.filter(|_| scattered)
-        })?;
-        Some(Self { row_dim: Some(row_dim), rows: SQUARE.min(space.dims[row_dim].extent), cols: SQUARE })
-    }
-
-    pub fn size(&self) -> usize {
-        self.rows * self.cols
-    }
-}
+use super::movement::Block;
+use super::shapes::TileShape;
+use crate::{Pass, PerOperand, copy_of};
 
 /// Where one tile starts in each operand, and its size, which is smaller at the edges.
-#[derive(Clone)]
 pub(super) struct Tile {
-    addresses: PerOperand,
+    pub addresses: PerOperand,
     pub rows: usize,
     pub cols: usize,
 }
@@ -91,7 +38,8 @@ pub(super) struct Grid(SmallVec<[Axis; 2]>);
 /// A space as tiles.
 pub(super) struct Tiling {
     pub shape: TileShape,
-    pub origin: Tile,
+    /// The bytes from each operand's address to its first point.
+    offsets: PerOperand,
     pub kept: Grid,
     pub reduced: Grid,
     row_strides: PerOperand,
@@ -99,37 +47,49 @@ pub(super) struct Tiling {
 }
 
 impl Tiling {
-    pub fn new(job: &Job, shape: TileShape) -> Self {
-        let space = &job.pass.space;
+    pub fn new(pass: &Pass, shape: TileShape) -> Self {
+        let space = &pass.space;
         let in_bytes = |elements: &PerOperand, times: usize| -> PerOperand {
             let scale =
-                |(operand, n): (usize, &isize)| n.wrapping_mul((job.element_size(operand) * times) as isize);
+                |(operand, n): (usize, &isize)| n.wrapping_mul((pass.element_size(operand) * times) as isize);
             elements.iter().enumerate().map(scale).collect()
         };
         let (mut kept, mut reduced) = (Grid::default(), Grid::default());
         for (index, dim) in space.dims.iter().enumerate() {
             let (side, step) = match index {
-                _ if index + 1 == space.dims.len() => (Some(Side::Cols), shape.cols),
+                _ if index == shape.col_dim => (Some(Side::Cols), shape.cols),
                 _ if Some(index) == shape.row_dim => (Some(Side::Rows), shape.rows),
                 _ => (None, 1),
             };
-            let grid = if dim.reduced { &mut reduced } else { &mut kept };
-            grid.0.push(Axis { extent: dim.extent, step, strides: in_bytes(&dim.strides, step), side });
+            let grid = if dim.reduced && pass.reduction.is_some() { &mut reduced } else { &mut kept };
+            // The first tile already covers a loop that has no second turn.
+            if dim.extent > step {
+                grid.0.push(Axis { extent: dim.extent, step, strides: in_bytes(&dim.strides, step), side });
+            }
         }
-        let mut origin = Tile { addresses: job.bases.clone(), rows: shape.rows, cols: shape.cols };
-        origin.shift(&in_bytes(&space.offsets, 1), 1);
         let row_strides = match shape.row_dim {
             Some(dim) => in_bytes(&space.dims[dim].strides, 1),
-            None => smallvec![0; job.bases.len()],
+            None => smallvec![0; space.offsets.len()],
         };
         Self {
             shape,
-            origin,
+            offsets: in_bytes(&space.offsets, 1),
             kept,
             reduced,
             row_strides,
-            col_strides: in_bytes(&space.innermost().strides, 1),
+            col_strides: in_bytes(&space.dims[shape.col_dim].strides, 1),
         }
+    }
+
+    /// The first tile of the operands at these addresses.
+    #[inline]
+    pub fn origin(&self, addresses: &PerOperand) -> Tile {
+        let mut tile = Tile { addresses: copy_of(addresses), rows: self.shape.rows, cols: self.shape.cols };
+        tile.addresses
+            .iter_mut()
+            .zip(&self.offsets)
+            .for_each(|(address, offset)| *address = address.wrapping_add(*offset));
+        tile
     }
 
     /// Some columns of one operand's part of a tile.
@@ -147,6 +107,17 @@ impl Tiling {
 }
 
 impl Tile {
+    /// Its columns, at most `piece` at a time.
+    #[inline]
+    pub fn pieces(&self, piece: usize) -> impl Iterator<Item = Range<usize>> {
+        let (cols, mut end) = (self.cols, 0);
+        std::iter::from_fn(move || {
+            let start = end;
+            end = cols.min(start + piece);
+            (start < end).then_some(start..end)
+        })
+    }
+
     fn shift(&mut self, strides: &[isize], turns: isize) {
         for (address, stride) in self.addresses.iter_mut().zip(strides) {
             *address = address.wrapping_add(stride.wrapping_mul(turns));
@@ -169,9 +140,13 @@ impl Grid {
         self.0.iter().map(|axis| axis.extent.div_ceil(axis.step)).product()
     }
 
-    /// Visits the tiles with the numbers in `range`, counted from the one at `origin`.
+    /// Visits the tiles with the numbers in `range`, counted from the one at `origin`. There must be one.
+    #[inline]
     pub fn walk(&self, origin: &Tile, range: Range<usize>, mut visit: impl FnMut(&Tile)) {
-        let mut tile = origin.clone();
+        if self.0.is_empty() {
+            return visit(origin);
+        }
+        let mut tile = Tile { addresses: copy_of(&origin.addresses), ..*origin };
         let mut turns: SmallVec<[usize; 8]> = smallvec![0; self.0.len()];
         let mut rest = range.start;
         for (axis, turn) in self.0.iter().zip(&mut turns).rev() {

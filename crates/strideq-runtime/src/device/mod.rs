@@ -179,6 +179,12 @@ pub fn dialect(device: &Device) -> Option<Dialect> {
     }
 }
 
+/// A number that no other device has.
+#[inline]
+pub fn device_key(device: &Device) -> u64 {
+    (device.0.index as u64) << 2 | device.0.backend as u64
+}
+
 /// How a device runs generated kernels.
 pub fn execution(device: &Device) -> Execution {
     device.0.info.execution

@@ -17,6 +17,8 @@
 //! without the host; `retire.rs` takes over from there. A launch on an idle lane skips the list, and
 //! goes to the driver straight from its submitter's stack.
 //!
+//! Brief work that nothing stands in the way of is no command at all; see `at_once.rs`.
+//!
 //! No command runs, and no driver call blocks, under the lane's lock or an allocation's.
 
 use std::cell::Cell;
@@ -258,6 +260,12 @@ impl Lane {
 
     pub fn last(&self) -> Option<Event> {
         self.state.lock().last.clone()
+    }
+
+    /// Whether all that has been submitted has finished.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.state.lock().last.as_ref().is_none_or(Event::is_done)
     }
 
     pub fn take_fault(&self) -> Option<Error> {

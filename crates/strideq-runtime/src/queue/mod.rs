@@ -1,5 +1,6 @@
 //! [`Queue`], and the machinery that orders its work.
 
+mod at_once;
 mod blas;
 mod event;
 mod lane;
@@ -17,6 +18,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+pub use at_once::run_at_once;
 pub use blas::{Gemm, Matrices, gemm, has_blas};
 pub(crate) use event::Events;
 pub use event::{Event, Profile};
@@ -79,7 +81,9 @@ impl Queue {
     /// Waits for everything submitted so far, and returns the earliest fault that no call has yet reported.
     pub fn wait(&self) -> Result<()> {
         recorder::forbid("wait for a queue")?;
-        self.lane().last().iter().try_for_each(Event::join)?;
+        if !self.lane().is_idle() {
+            self.lane().last().iter().try_for_each(Event::join)?;
+        }
         self.lane().take_fault().map_or(Ok(()), Err)
     }
 

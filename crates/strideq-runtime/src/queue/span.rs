@@ -128,6 +128,12 @@ thread_local! {
     static FRAMES: RefCell<Vec<Frame>> = const { RefCell::new(Vec::new()) };
 }
 
+/// Whether this thread is inside the body of a span.
+#[inline]
+pub(super) fn is_open() -> bool {
+    IS_IN_SPAN.get()
+}
+
 /// Runs `body` as a span on `queue`. The gate is the same afterwards.
 pub fn span(queue: &Queue, gate: &mut Gate, body: impl FnOnce() -> Result<()>) -> Span {
     let is_open = gate.is_open();

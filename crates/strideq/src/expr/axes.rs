@@ -37,6 +37,10 @@ impl AxisSet {
         Ok(Self { bits: resolve_axes(axes, ndim)?.iter().map(|axis| 1 << axis).sum(), keep: false })
     }
 
+    pub(super) fn bits(self) -> u64 {
+        self.bits
+    }
+
     pub(crate) fn contains(self, axis: usize) -> bool {
         self.bits >> axis & 1 == 1
     }

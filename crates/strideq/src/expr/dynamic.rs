@@ -85,7 +85,7 @@ conversions! {
     [] Literal, literal => Self(Value::Weak(literal));
     [T] T, value => Literal::from(value).into();
     [] DynArray, array => { let dtype = array.dtype(); Self::wrap(Ok(Node::leaf(array.raw, dtype))) };
-    [] &DynArray, array => array.view().into();
+    [] &DynArray, array => Self::wrap(Ok(Node::view(&array.raw, array.dtype())));
     [] &DynExpr, expr => expr.clone();
     [T] Array<T>, array => DynArray::from(array).into();
     [T] &Array<T>, array => array.view().into();

@@ -1,31 +1,24 @@
-//! Running a plan: one pass for each stored node, queued on the CPU or launched through a driver.
+//! Running a recipe: one pass for each stage, queued on the CPU or launched through a driver.
 
 use smallvec::SmallVec;
 use strideq_ir::{Constant, PACK_BYTES};
-use strideq_kernels::cpu::{Isa, Job};
+use strideq_kernels::cpu::Operands;
 use strideq_kernels::gpu::{Stage, Target};
 use strideq_kernels::{BuildError, Pass, PerOperand};
 use strideq_runtime::internal::{
-    Access, CompiledKernel, Grid, Layout, Mode, Tuple, dialect, launch, raw as memory, run_on_cpu, transfer,
+    Access, CompiledKernel, Grid, Layout, Mode, Tuple, dialect, launch, raw as memory, run_at_once,
+    run_on_cpu, transfer,
 };
 use strideq_runtime::{ensure, error};
 
-use super::fuse::Fused;
-use super::node::same_queue;
-use super::plan::{Id, Plan};
+use super::node::{Kind, same_queue};
+use super::recipe::{self, Goal, Order, Origin, Recipe};
 use super::user::FAULT_CONTEXT;
 use super::{Home, Node, explain};
 use crate::array::{RawArray, broadcast_strides};
 use crate::fault::catch_fault;
 use crate::target::{compile_to_fit, target_of};
 use crate::{Allocation, Error, ErrorKind, Queue, Result, UsmKind};
-
-/// How a result lies in memory.
-#[derive(Clone, Copy)]
-pub(crate) enum Order {
-    RowMajor,
-    LikeInputs,
-}
 
 pub(super) fn home_of(root: &Node) -> Result<&Home> {
     root.home
@@ -42,8 +35,11 @@ pub(crate) fn evaluate(root: &Node, order: Order) -> Result<RawArray> {
             RawArray::uninitialized(queue, *kind, Layout::row_major(&root.shape)?, root.dtype.into())
         };
     }
-    let run = Run::up_to_root(root, queue)?;
-    run.compute(run.plan.root(), *kind, order)
+    Recipe::with(root, Goal::New(order), queue.device(), |recipe, nodes| {
+        let mut run = Run { nodes, queue, results: Vec::new() };
+        let last = run.up_to_last(recipe)?;
+        run.compute(last, *kind)
+    })
 }
 
 /// Queues the computation of `root` into `target`, which has its dtype.
@@ -56,89 +52,123 @@ pub(crate) fn assign(target: &RawArray, root: &Node) -> Result<()> {
     if target.layout.size() == 0 {
         return Ok(());
     }
-    let mut run = Run::up_to_root(root, &target.queue)?;
-    let id = run.plan.root();
-    if !run.plan.reduces(id) || root.shape == *shape {
-        let fused = Fused::new(&run.plan, &run.stored, id, shape);
-        if !fused.conflicts_with(target) {
-            return run_pass(fused, target);
-        }
-    }
-    run.stored[id] = Some(run.compute(id, UsmKind::Device, Order::LikeInputs)?);
-    run_pass(Fused::new(&run.plan, &run.stored, id, shape), target)
-}
-
-struct Run<'a> {
-    plan: Plan<'a>,
-    stored: Vec<Option<RawArray>>,
-    queue: &'a Queue,
-}
-
-impl<'a> Run<'a> {
-    /// Queues every pass but the root's.
-    fn up_to_root(root: &'a Node, queue: &'a Queue) -> Result<Self> {
-        let plan = Plan::new(root, dialect(queue.device()).map(|_| target_of(queue.device())).as_ref());
-        let mut run = Self { stored: vec![None; plan.0.len()], plan, queue };
-        let mut last_users = None;
-        for id in (0..run.plan.root()).filter(|id| run.plan.0[*id].stored) {
-            run.stored[id] = Some(run.compute(id, UsmKind::Device, Order::LikeInputs)?);
-            let last_users = last_users.get_or_insert_with(|| run.plan.last_users());
-            for finished in run.plan.cone(id).into_iter().filter(|input| last_users[*input] == id) {
-                run.stored[finished] = None;
+    let attempt = |goal| {
+        Recipe::with(root, goal, target.queue.device(), |recipe, nodes| {
+            if recipe.0.last().is_some_and(|last| last.conflicts_with(nodes, target)) {
+                return Ok(false);
             }
-        }
-        Ok(run)
+            let mut run = Run { nodes, queue: &target.queue, results: Vec::new() };
+            let last = run.up_to_last(recipe)?;
+            run.submit(last, target).map(|()| true)
+        })
+    };
+    if !attempt(Goal::Existing(&target.layout))? {
+        attempt(Goal::Copied(&target.layout))?;
     }
-
-    fn compute(&self, id: Id, kind: UsmKind, order: Order) -> Result<RawArray> {
-        let node = self.plan.0[id].node;
-        let fused = Fused::new(&self.plan, &self.stored, id, &node.shape);
-        let layout = match order {
-            Order::RowMajor => Layout::row_major(&node.shape)?,
-            Order::LikeInputs => fused.natural_layout(&node.shape)?,
-        };
-        // SAFETY: the pass writes every element, and if it is refused the array is dropped.
-        let result = unsafe { RawArray::uninitialized(self.queue, kind, layout, node.dtype.into())? };
-        run_pass(fused, &result)?;
-        Ok(result)
-    }
+    Ok(())
 }
 
 type Accesses<'a> = SmallVec<[Access<'a>; 8]>;
 
-/// The inputs must not conflict with `output`.
-fn run_pass(fused: Fused, output: &RawArray) -> Result<()> {
-    let (pass, inputs) = fused.writing(&output.layout);
-    let reads = inputs.iter().filter_map(|input| {
-        Some(Access { allocation: &input.array?.allocation, mode: Mode::Read, version: input.version })
-    });
-    let mut accesses: Accesses = reads.collect();
-    let write = Access::new(
-        &output.allocation,
-        if output.covers_allocation() { Mode::Overwrite } else { Mode::Update },
-    );
-    explain::record_pass(&pass);
-    if dialect(output.queue.device()).is_some() {
-        return launch_stages(&output.queue, &pass, &accesses, write);
+struct Run<'a> {
+    nodes: &'a [&'a Node],
+    queue: &'a Queue,
+    /// Those of the stages that have been queued, while they are still needed.
+    results: Vec<Option<RawArray>>,
+}
+
+impl Run<'_> {
+    /// Queues every stage but the last, which it returns.
+    #[inline]
+    fn up_to_last<'r>(&mut self, Recipe(stages): &'r Recipe) -> Result<&'r recipe::Stage> {
+        for stage in &stages[..stages.len() - 1] {
+            self.results.push(Some(self.compute(stage, UsmKind::Device)?));
+            stage.last_use_of.iter().for_each(|earlier| self.results[*earlier] = None);
+        }
+        Ok(&stages[stages.len() - 1])
     }
 
-    let address =
-        |array: &RawArray| Ok(memory::device_ptr(&array.allocation)?.as_raw().expose_provenance() as isize);
-    let operands = inputs.iter().map(|input| input.array).chain([Some(output)]);
-    let job = Job {
-        pass,
-        bases: operands.map(|array| array.map_or(Ok(0), address)).collect::<Result<PerOperand>>()?,
-    };
-    accesses.push(write);
-    // SAFETY: the space comes from the layouts of these arrays, which lie within the allocations that
-    // are declared. The output's elements are distinct, and no input conflicts with it.
-    // A fault leaves part of the output unwritten, but marks it as failed, so that nothing reads it.
-    unsafe {
-        run_on_cpu(&output.queue, &mut accesses, job.is_small(), move || {
-            catch_fault(|| FAULT_CONTEXT.to_owned(), || job.run(Isa::best()))
-        })
+    #[inline]
+    fn compute(&self, stage: &recipe::Stage, kind: UsmKind) -> Result<RawArray> {
+        // SAFETY: the pass writes every element, and if it is refused the array is dropped.
+        let result =
+            unsafe { RawArray::uninitialized(self.queue, kind, stage.layout.clone(), stage.dtype.into())? };
+        self.submit(stage, &result)?;
+        Ok(result)
     }
-    .map(drop)
+
+    /// An input's array unless it counts positions, and the version that a user's array must still have.
+    fn input(&self, origin: Origin) -> Option<(&RawArray, Option<u64>)> {
+        match origin {
+            Origin::Leaf(node) if let Kind::Leaf(array, version) = &self.nodes[node].kind => {
+                Some((array, Some(*version)))
+            }
+            Origin::Stage(stage) if let Some(array) = &self.results[stage] => Some((array, None)),
+            Origin::Positions => None,
+            _ => unreachable!("a recipe runs only with the nodes of its signature"),
+        }
+    }
+
+    /// `output` must have the stage's shape and strides, and its inputs must not conflict with it.
+    fn submit(&self, stage: &recipe::Stage, output: &RawArray) -> Result<()> {
+        let is_native = dialect(self.queue.device()).is_none();
+        // The CPU takes the address of each operand's first element, and a driver its offset.
+        let start = |array: &RawArray| -> Result<isize> {
+            if !is_native {
+                return Ok(array.layout.offset as isize);
+            }
+            let address = memory::device_ptr(&array.allocation)?.as_raw().expose_provenance();
+            Ok((address + array.layout.offset * array.element.bytes) as isize)
+        };
+        let mut operands = Operands { addresses: PerOperand::new(), scalars: SmallVec::new() };
+        let (mut accesses, mut in_place) = (Accesses::new(), false);
+        for origin in &stage.inputs {
+            let Some((array, version)) = self.input(*origin) else {
+                operands.addresses.push(0);
+                continue;
+            };
+            operands.addresses.push(start(array)?);
+            accesses.push(Access { allocation: &array.allocation, mode: Mode::Read, version });
+            in_place |= array.allocation == output.allocation;
+        }
+        operands.addresses.push(start(output)?);
+        for node in &stage.scalars {
+            let Kind::Scalar(value) = self.nodes[*node].kind else {
+                unreachable!("the signature has a number here")
+            };
+            operands.scalars.push(value);
+        }
+        let write = Access::new(
+            &output.allocation,
+            if output.covers_allocation() { Mode::Overwrite } else { Mode::Update },
+        );
+        explain::record_pass(&stage.pass, &operands.scalars);
+        if !is_native {
+            let mut pass = Pass { scalars: operands.scalars, ..stage.pass.clone() };
+            pass.space
+                .offsets
+                .iter_mut()
+                .zip(operands.addresses)
+                .for_each(|(offset, start)| *offset += start);
+            return launch_stages(self.queue, &pass, &accesses, write);
+        }
+
+        let job = stage.job(in_place);
+        accesses.push(write);
+        // SAFETY: the space comes from the shapes and strides of these arrays, which lie within the allocations
+        // that are declared. The output's elements are distinct, and no input conflicts with it.
+        // A fault leaves part of the output unwritten, but marks it as failed, so that nothing reads it.
+        unsafe {
+            if job.is_brief() && run_at_once(self.queue, &accesses, || job.run(&operands)) {
+                return Ok(());
+            }
+            let job = job.clone();
+            run_on_cpu(self.queue, &mut accesses, job.is_small(), move || {
+                catch_fault(|| FAULT_CONTEXT.to_owned(), || job.run(&operands))
+            })
+        }
+        .map(drop)
+    }
 }
 
 /// Launches the kernel of a pass, and then those that reduce its partial results.

@@ -56,7 +56,7 @@ fn number(value: Constant) -> String {
     value.to_int().map_or_else(|| format!("{:?}", value.to_float()), |int| int.to_string())
 }
 
-pub(super) fn record_pass(Pass { program, scalars, space, reduction }: &Pass) {
+pub(super) fn record_pass(Pass { program, space, reduction, .. }: &Pass, scalars: &[Constant]) {
     record(|Report { text, passes }| {
         *passes += 1;
         let loops: Vec<String> = space

@@ -5,31 +5,32 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 use strideq_ir::Constant;
 use strideq_kernels::{Dim, Fold, Pass, PerOperand, Program, Slot, Source, Space, Step};
-use strideq_runtime::internal::{Layout, Strides, may_share_bytes};
+use strideq_runtime::internal::{Layout, Strides};
 
 use super::axes::AxisSet;
 use super::node::Kind;
 use super::plan::{Entry, Id, Plan};
+use super::recipe::Origin;
 use super::rows::Rows;
 use crate::Result;
-use crate::array::{RawArray, broadcast_strides};
+use crate::array::broadcast_strides;
 
-/// The values of the stored entries that have run and are still needed.
-pub(super) type Stored = [Option<RawArray>];
+/// For each stored entry that has a stage so far, its position and the layout of its result.
+pub(super) type Stored = [Option<(usize, Layout)>];
 
 /// One input of a pass.
-pub(super) struct Input<'a> {
-    /// The array, unless the input counts positions.
-    pub array: Option<&'a RawArray>,
-    /// The version that a user's array must still have.
-    pub version: Option<u64>,
+pub(super) struct Input {
+    /// An array is named by its entry.
+    pub origin: Origin,
     /// Along each axis of the pass.
     pub strides: Strides,
 }
 
 /// A pass that lacks only its output.
 pub(super) struct Fused<'a> {
-    pub inputs: SmallVec<[Input<'a>; 4]>,
+    pub inputs: SmallVec<[Input; 4]>,
+    /// The entry that each scalar comes from.
+    pub scalar_entries: SmallVec<[Id; 4]>,
     program: Program,
     scalars: SmallVec<[Constant; 4]>,
     /// The shape of the points that it runs over.
@@ -37,7 +38,7 @@ pub(super) struct Fused<'a> {
     /// The axes that its reductions run over.
     axes: Option<AxisSet>,
     /// Whether it has one result for each row along those axes, and not for each point.
-    per_row: bool,
+    pub per_row: bool,
     reduction: Option<Fold>,
 }
 
@@ -58,10 +59,11 @@ impl<'a> Fused<'a> {
     /// The pass that gives entry `id`, repeated to fill `shape`. If it is stored already, that is a copy.
     ///
     /// An entry that has yet to run and that [`reduces`](Plan::reduces) must be given its own shape.
-    pub fn new(plan: &Plan<'a>, stored: &'a Stored, id: Id, shape: &'a [usize]) -> Self {
+    pub fn new(plan: &Plan<'a>, stored: &Stored, id: Id, shape: &'a [usize]) -> Self {
         let (entry, runs) = (&plan.0[id], stored[id].is_none());
         let mut fused = Self {
             inputs: SmallVec::new(),
+            scalar_entries: SmallVec::new(),
             program: Program::default(),
             scalars: SmallVec::new(),
             shape,
@@ -102,7 +104,8 @@ impl<'a> Fused<'a> {
         };
         if let Some(axes) = fused.axes.filter(|_| fused.reduction.is_some_and(Fold::finds_position)) {
             let layout = counting(fused.shape, axes.counting_strides(fused.shape));
-            fused.program.position = Some(fused.push_input(Source::Position, &layout, None, None, None));
+            fused.program.position =
+                Some(fused.push_input(Source::Position, &layout, None, Origin::Positions));
         }
         fused
     }
@@ -111,7 +114,7 @@ impl<'a> Fused<'a> {
     fn push_all(
         &mut self,
         plan: &Plan<'a>,
-        stored: &'a Stored,
+        stored: &Stored,
         mut members: Vec<Id>,
         per_row: Option<(&Slots, &[usize])>,
     ) -> Slots {
@@ -123,17 +126,16 @@ impl<'a> Fused<'a> {
             let Entry { node, arguments, .. } = &plan.0[member];
             let source = Source::Memory(node.dtype);
             let slot = match (&stored[member], &node.kind, per_row) {
-                (Some(array), ..) => self.push_input(source, &array.layout, row_shape, Some(array), None),
-                (None, Kind::Leaf(array, version), _) => {
-                    self.push_input(source, &array.layout, row_shape, Some(array), Some(*version))
+                (Some((stage, layout)), ..) => {
+                    self.push_input(source, layout, row_shape, Origin::Stage(*stage))
                 }
-                (None, Kind::Position(strides), _) => self.push_input(
-                    Source::Position,
-                    &counting(&node.shape, strides.clone()),
-                    row_shape,
-                    None,
-                    None,
-                ),
+                (None, Kind::Leaf(array, _), _) => {
+                    self.push_input(source, &array.layout, row_shape, Origin::Leaf(member))
+                }
+                (None, Kind::Position(strides), _) => {
+                    let layout = counting(&node.shape, strides.clone());
+                    self.push_input(Source::Position, &layout, row_shape, Origin::Positions)
+                }
                 (None, Kind::Reduce(..), Some((totals, _))) => totals.of(member),
                 (None, kind, _) => {
                     let arguments: SmallVec<[Slot; 3]> =
@@ -148,12 +150,13 @@ impl<'a> Fused<'a> {
 
     fn slot_of(&mut self, plan: &Plan, slots: &Slots, id: Id) -> Slot {
         match plan.0[id].node.kind {
-            Kind::Scalar(value) => self.push_scalar(value),
+            Kind::Scalar(value) => self.push_scalar(id, value),
             _ => slots.of(id),
         }
     }
 
-    fn push_scalar(&mut self, value: Constant) -> Slot {
+    fn push_scalar(&mut self, id: Id, value: Constant) -> Slot {
+        self.scalar_entries.push(id);
         self.scalars.push(value);
         self.program.push(Step::Scalar(self.scalars.len() as u16 - 1), value.dtype())
     }
@@ -164,13 +167,12 @@ impl<'a> Fused<'a> {
         source: Source,
         layout: &Layout,
         row_shape: Option<&[usize]>,
-        array: Option<&'a RawArray>,
-        version: Option<u64>,
+        origin: Origin,
     ) -> Slot {
         let strides = broadcast_strides(layout, row_shape.unwrap_or(self.shape))
             .unwrap_or_else(|| unreachable!("nodes check their shapes"));
         let strides = if row_shape.is_some() { self.over_points(&strides) } else { strides };
-        self.inputs.push(Input { array, version, strides });
+        self.inputs.push(Input { origin, strides });
         self.program.push_input(source)
     }
 
@@ -196,7 +198,8 @@ impl<'a> Fused<'a> {
             axes
         };
         let is_full = |input: &&Input| {
-            input.array.is_some() && input.strides.iter().zip(shape).all(|(s, n)| *s != 0 || *n == 1)
+            !matches!(input.origin, Origin::Positions)
+                && input.strides.iter().zip(shape).all(|(s, n)| *s != 0 || *n == 1)
         };
         let inputs = if !self.per_row && shape.len() > 1 { &self.inputs[..] } else { &[] };
         let mut orders = inputs.iter().filter(is_full).map(order);
@@ -209,26 +212,8 @@ impl<'a> Fused<'a> {
         }
     }
 
-    /// Whether writing `target` could change what this pass has yet to read.
-    pub fn conflicts_with(&self, target: &RawArray) -> bool {
-        self.inputs.iter().any(|input| {
-            let Some(array) = input.array.filter(|array| array.allocation == target.allocation) else {
-                return false;
-            };
-            let in_step = !self.per_row
-                && (array.layout.offset, array.element.bytes) == (target.layout.offset, target.element.bytes)
-                && target
-                    .layout
-                    .axes()
-                    .zip(&input.strides)
-                    .all(|((extent, stride), own)| extent == 1 || stride == *own);
-            !in_step
-                && may_share_bytes(&array.layout, array.element.bytes, &target.layout, target.element.bytes)
-        })
-    }
-
-    /// The whole pass, and its inputs.
-    pub fn writing(self, output: &Layout) -> (Pass, SmallVec<[Input<'a>; 4]>) {
+    /// The whole pass, whose offsets count from the first element of each operand.
+    pub fn writing(self, output: &Layout) -> Pass {
         let per_row = self.per_row.then(|| self.over_points(&output.strides));
         let output_strides = per_row.as_ref().unwrap_or(&output.strides);
         let dims = self.shape.iter().enumerate().map(|(axis, &extent)| Dim {
@@ -241,15 +226,13 @@ impl<'a> Fused<'a> {
                 .chain([output_strides[axis]])
                 .collect(),
         });
-        let offsets = self.inputs.iter().map(|input| input.array.map_or(0, |array| array.layout.offset));
-        let offsets: PerOperand = offsets.chain([output.offset]).map(|offset| offset as isize).collect();
-        let space = Space::new(dims, offsets, &self.program.inputs);
+        let space = Space::new(dims, PerOperand::from_elem(0, self.inputs.len() + 1), &self.program.inputs);
         // Over no axes each result is its one term, or that term's position.
         let (mut program, mut reduction) = (self.program, self.reduction);
         if !space.dims.iter().any(|dim| dim.reduced) {
             (program.value, reduction) = (program.position.take().unwrap_or(program.value), None);
         }
-        (Pass { program, scalars: self.scalars, space, reduction }, self.inputs)
+        Pass { program, scalars: self.scalars, space, reduction }
     }
 }
 

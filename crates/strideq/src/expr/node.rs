@@ -1,23 +1,31 @@
 //! The expression graph. Each node is checked when it is made, and never changes.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 use strideq_ir::Constant;
-use strideq_kernels::{Fold, Op, UserFn};
+use strideq_kernels::{Fold, Op, UserFn, copy_of};
 use strideq_runtime::internal::{Shape, Strides, Tuple, checked_size, raw as memory};
 use strideq_runtime::{ensure, error};
 
 use super::axes::AxisSet;
 use crate::array::RawArray;
-use crate::{Allocation, Complex, DType, Queue, Result, UsmKind};
+use crate::{Allocation, Complex, DType, DTypeKind, Queue, Result, UsmKind};
 
 /// A graph, or the first mistake that was made in building it.
 pub(crate) type Term = Result<Arc<Node>>;
 
-/// The greatest whole power of a complex number that is computed by products, as in NumPy.
-const MAX_PRODUCT_POWER: f64 = 99.0;
+/// The whole powers that are computed by products. Those of real floats stay within 4 ULP that way, and the
+/// complex ones are NumPy's.
+fn product_powers(dtype: DType) -> RangeInclusive<f64> {
+    match dtype.kind() {
+        DTypeKind::Complex => -99.0..=99.0,
+        DTypeKind::Float => -2.0..=4.0,
+        _ => 1.0..=99.0,
+    }
+}
 
 type Arguments = SmallVec<[Arc<Node>; 2]>;
 
@@ -50,47 +58,74 @@ pub(crate) struct Node {
     pub shape: Shape,
     /// Plain numbers have none.
     pub home: Option<Home>,
+    /// The nodes on the longest path below it.
+    height: usize,
 }
 
 impl Node {
+    /// The parts are made straight into the new memory, since moving them would take as long again.
+    #[inline(always)]
+    fn new(dtype: DType, parts: impl FnOnce() -> (Kind, Arguments, Shape, Option<Home>)) -> Arc<Self> {
+        let node = Arc::<Self>::new_uninit();
+        let (kind, arguments, shape, home) = parts();
+        let height = arguments.iter().map(|argument| argument.height + 1).max().unwrap_or(0);
+        // SAFETY: there is no other handle, and the write initialises all of it.
+        unsafe {
+            Arc::as_ptr(&node).cast::<Self>().cast_mut().write(Self {
+                kind,
+                arguments,
+                dtype,
+                shape,
+                home,
+                height,
+            });
+            node.assume_init()
+        }
+    }
+
     pub fn leaf(array: RawArray, dtype: DType) -> Arc<Self> {
-        let home = Some(array.home());
-        let (shape, version) = (array.layout.shape.clone(), memory::version(&array.allocation));
-        Arc::new(Self { kind: Kind::Leaf(array, version), arguments: smallvec![], dtype, shape, home })
+        Self::leaf_from(|| array, dtype)
+    }
+
+    /// A leaf with its own handle to `array`.
+    pub fn view(array: &RawArray, dtype: DType) -> Arc<Self> {
+        Self::leaf_from(|| array.with_layout(array.layout.clone()), dtype)
+    }
+
+    #[inline(always)]
+    fn leaf_from(array: impl FnOnce() -> RawArray, dtype: DType) -> Arc<Self> {
+        Self::new(dtype, || {
+            let array = array();
+            let (home, shape, version) =
+                (array.home(), copy_of(&array.layout.shape), memory::version(&array.allocation));
+            (Kind::Leaf(array, version), Arguments::new(), shape, Some(home))
+        })
     }
 
     pub fn scalar(value: Constant) -> Arc<Self> {
-        Self::uniform(value, smallvec![], None)
+        Self::uniform(value, Shape::new(), None)
     }
 
+    #[inline]
     fn uniform(value: Constant, shape: Shape, home: Option<Home>) -> Arc<Self> {
-        Arc::new(Self {
-            kind: Kind::Scalar(value),
-            arguments: smallvec![],
-            dtype: value.dtype(),
-            shape,
-            home,
-        })
+        Self::new(value.dtype(), || (Kind::Scalar(value), Arguments::new(), shape, home))
     }
 
     pub fn position(home: Home, shape: &[usize], strides: &[isize]) -> Term {
         checked_size(shape)?;
-        let kind = Kind::Position(strides.into());
-        Ok(Arc::new(Self {
-            kind,
-            arguments: smallvec![],
-            dtype: DType::I64,
-            shape: shape.into(),
-            home: Some(home),
+        Ok(Self::new(DType::I64, || {
+            (Kind::Position(strides.into()), Arguments::new(), shape.into(), Some(home))
         }))
     }
 
     pub fn cast(self: Arc<Self>, dtype: DType) -> Arc<Self> {
-        let (shape, home) = (self.shape.clone(), self.home.clone());
+        if self.dtype == dtype {
+            return self;
+        }
+        let (shape, home) = (copy_of(&self.shape), self.home.clone());
         match self.kind {
-            _ if self.dtype == dtype => self,
             Kind::Scalar(value) => Self::uniform(value.cast(dtype), shape, home),
-            _ => Arc::new(Self { kind: Kind::Cast, arguments: smallvec![self], dtype, shape, home }),
+            _ => Self::new(dtype, || (Kind::Cast, smallvec![self], shape, home)),
         }
     }
 
@@ -106,8 +141,14 @@ impl Node {
     }
 
     /// The arguments must have one dtype, in the function's domain.
+    #[inline]
     pub fn apply(op: Op, arguments: impl IntoIterator<Item = Arc<Self>>) -> Term {
-        let mut arguments: Arguments = arguments.into_iter().collect();
+        let mut list = Arguments::new();
+        arguments.into_iter().for_each(|argument| list.push(argument));
+        Self::apply_to(op, list)
+    }
+
+    fn apply_to(op: Op, mut arguments: Arguments) -> Term {
         let dtype = arguments[0].dtype;
         // The kernels read their operands as this dtype, so a slip here would be unsound.
         assert!(
@@ -118,12 +159,14 @@ impl Node {
         if op == Op::Pow
             && let Some(Complex { re: exponent, im: 0.0 }) =
                 arguments[1].as_number().map(Constant::to_complex)
-            && (exponent == 2.0
-                || (dtype.is_complex()
-                    && exponent.fract() == 0.0
-                    && (1.0..=MAX_PRODUCT_POWER).contains(&exponent.abs())))
+            && exponent.fract() == 0.0
+            && exponent != 0.0
+            && product_powers(dtype).contains(&exponent)
         {
-            return arguments.swap_remove(0).power_by_squaring(exponent as i32);
+            let base = arguments.swap_remove(0);
+            // Halves are rounded only once.
+            let base = if dtype.is_half() { base.cast(DType::F32) } else { base };
+            return Ok(base.power_by_squaring(exponent as i32)?.cast(dtype));
         }
         Self::elementwise(Kind::Apply(op), arguments, op.result(dtype))
     }
@@ -156,10 +199,13 @@ impl Node {
         Self::elementwise(Kind::Select, smallvec![condition.cast(DType::Bool), if_true, if_false], dtype)
     }
 
+    #[inline(always)]
     fn elementwise(kind: Kind, arguments: Arguments, dtype: DType) -> Term {
-        let (mut shape, mut home) = (arguments[0].shape.clone(), arguments[0].home.clone());
+        let (mut shape, mut home) = (copy_of(&arguments[0].shape), arguments[0].home.clone());
         for argument in &arguments[1..] {
-            if argument.shape != shape && !argument.shape.is_empty() {
+            if shape.is_empty() {
+                shape = copy_of(&argument.shape);
+            } else if !argument.shape.is_empty() && !argument.shape.iter().eq(&shape) {
                 shape = broadcast_shapes(&shape, &argument.shape)?;
             }
             match (&mut home, &argument.home) {
@@ -171,7 +217,7 @@ impl Node {
                 (_, None) => {}
             }
         }
-        Ok(Arc::new(Self { kind, arguments, dtype, shape, home }))
+        Ok(Self::new(dtype, || (kind, arguments, shape, home)))
     }
 
     /// A sum or a product must be of numbers, any other built-in reduction of a dtype that has an order,
@@ -189,7 +235,26 @@ impl Node {
         if self.dtype.is_half() && matches!(fold, Fold::BuiltIn(_)) {
             return self.cast(DType::F32).reduce(fold, axes).cast(dtype);
         }
-        Arc::new(Self { kind: Kind::Reduce(fold, axes), arguments: smallvec![self], dtype, shape, home })
+        Self::new(dtype, || (Kind::Reduce(fold, axes), smallvec![self], shape, home))
+    }
+
+    /// Whether the two have the same values, given equal arguments.
+    #[inline]
+    pub fn does_the_same_as(&self, other: &Self) -> bool {
+        let same_operation = match (&self.kind, &other.kind) {
+            (Kind::Leaf(a, a_version), Kind::Leaf(b, b_version)) => {
+                (&a.allocation, a.layout.offset, a_version) == (&b.allocation, b.layout.offset, b_version)
+                    && a.layout.strides.iter().eq(&b.layout.strides)
+            }
+            (Kind::Scalar(a), Kind::Scalar(b)) => a == b,
+            (Kind::Position(a), Kind::Position(b)) => a == b,
+            (Kind::Cast, Kind::Cast) | (Kind::Select, Kind::Select) => true,
+            (Kind::Apply(a), Kind::Apply(b)) => a == b,
+            (Kind::Call(a), Kind::Call(b)) => a == b,
+            (Kind::Reduce(a, a_axes), Kind::Reduce(b, b_axes)) => a == b && a_axes == b_axes,
+            _ => false,
+        };
+        same_operation && self.dtype == other.dtype && self.shape.iter().eq(&other.shape)
     }
 
     /// See [`Op::costly_calls`].
@@ -223,9 +288,14 @@ impl Node {
     }
 }
 
-/// Drops a chain of any length without recursion.
+/// Drops a chain of any length with little recursion.
 impl Drop for Node {
+    #[inline]
     fn drop(&mut self) {
+        const MAX_RECURSION: usize = 16;
+        if self.height <= MAX_RECURSION {
+            return;
+        }
         let mut orphans = std::mem::take(&mut self.arguments);
         while let Some(argument) = orphans.pop() {
             if let Some(mut node) = Arc::into_inner(argument) {
@@ -235,6 +305,7 @@ impl Drop for Node {
     }
 }
 
+#[inline]
 pub(super) fn same_queue(a: &Queue, b: &Queue) -> Result<()> {
     ensure!(a == b, Placement, "the operands are on {a} and on {b}: move one with `to_queue`");
     Ok(())

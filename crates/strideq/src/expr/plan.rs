@@ -4,6 +4,7 @@
 //!
 //! - a reduction, unless it is of [short rows](super::rows) and the device can fuse it;
 //! - computed and much smaller than a user, which would otherwise recompute it for each repeat;
+//! - on a CPU, a scattered array that a user repeats many times, since its lines would evict each other;
 //! - in the way of a pass that would outgrow [`MAX_STEPS`] or [`MAX_INPUTS`].
 
 use std::collections::BinaryHeap;
@@ -12,6 +13,7 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use strideq_kernels::gpu::Target;
+use strideq_runtime::internal::Layout;
 
 use super::node::{Kind, Node};
 
@@ -27,6 +29,9 @@ const MAX_INPUTS: usize = 24;
 /// How often a computed node is repeated, over how many points, before it is worth a pass of its own.
 const MANY_REPEATS: usize = 8;
 const MANY_POINTS: usize = 1 << 16;
+
+/// The same for an array, whose pass saves no computing.
+const VERY_MANY_REPEATS: usize = 64;
 
 /// The entries that there is room for at first. Growing would cost a small expression more than planning it.
 const TYPICAL: usize = 14;
@@ -72,8 +77,8 @@ impl<'a> Plan<'a> {
             visited.insert(node, id);
             stack.pop();
         }
-        target.inspect(|target| plan.fuse_rows(target));
-        plan.store_repeated();
+        plan.fuse_rows(target);
+        plan.store_repeated(target.is_none_or(|target| target.serial_groups));
         if plan.0.len() > MAX_INPUTS {
             plan.store_to_fit();
         }
@@ -114,30 +119,22 @@ impl<'a> Plan<'a> {
         members
     }
 
-    /// For each entry, the last stored one or the root whose pass needs it.
-    pub fn last_users(&self) -> Vec<Id> {
-        let mut last = vec![0; self.0.len()];
-        for (id, entry) in self.0.iter().enumerate().rev() {
-            let pass = if entry.stored || id == self.root() { id } else { last[id] };
-            entry.arguments.iter().for_each(|argument| last[*argument] = pass.max(last[*argument]));
-        }
-        last
-    }
-
     fn may_store(&self, id: Id) -> bool {
         self.is_fused(id) && !self.0[id].needs_rows
     }
 
-    fn store_repeated(&mut self) {
+    fn store_repeated(&mut self, is_cpu: bool) {
         for id in 0..self.0.len() {
             let points = self.0[id].node.size();
             for argument in self.0[id].arguments.clone() {
-                if points >= MANY_POINTS
-                    && self.may_store(argument)
-                    && self.0[argument].node.size() <= points / MANY_REPEATS
-                {
-                    self.0[argument].stored = true;
-                }
+                let repeats = points / self.0[argument].node.size();
+                let pays = match &self.0[argument].node.kind {
+                    Kind::Leaf(array, _) => {
+                        is_cpu && repeats >= VERY_MANY_REPEATS && is_scattered(&array.layout)
+                    }
+                    _ => repeats >= MANY_REPEATS && self.may_store(argument),
+                };
+                self.0[argument].stored |= pays && points >= MANY_POINTS;
             }
         }
     }
@@ -161,23 +158,17 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// Whether the elements are distinct, and far fewer than those that they lie among.
+fn is_scattered(layout: &Layout) -> bool {
+    let spans = layout.axes().map(|(extent, stride)| (extent - 1) * stride.unsigned_abs());
+    layout.axes().all(|(extent, stride)| extent == 1 || stride != 0)
+        && spans.sum::<usize>() / 2 >= layout.size()
+}
+
 /// Entries are equal if they compute the same values.
 impl PartialEq for Entry<'_> {
     fn eq(&self, other: &Self) -> bool {
-        let (a, b) = (self.node, other.node);
-        let same_operation = match (&a.kind, &b.kind) {
-            (Kind::Leaf(a, a_version), Kind::Leaf(b, b_version)) => {
-                a.allocation == b.allocation && a.layout == b.layout && a_version == b_version
-            }
-            (Kind::Scalar(a), Kind::Scalar(b)) => a == b,
-            (Kind::Position(a), Kind::Position(b)) => a == b,
-            (Kind::Cast, Kind::Cast) | (Kind::Select, Kind::Select) => true,
-            (Kind::Apply(a), Kind::Apply(b)) => a == b,
-            (Kind::Call(a), Kind::Call(b)) => a == b,
-            (Kind::Reduce(a, a_axes), Kind::Reduce(b, b_axes)) => a == b && a_axes == b_axes,
-            _ => false,
-        };
-        same_operation && self.arguments == other.arguments && a.dtype == b.dtype && a.shape == b.shape
+        self.arguments == other.arguments && self.node.does_the_same_as(other.node)
     }
 }
 

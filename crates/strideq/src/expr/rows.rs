@@ -1,10 +1,11 @@
 //! Fusing the reductions of short rows into the pass that uses them.
 //!
-//! In a softmax each total would take a pass of its own, and the result another. If a group can hold a
-//! row, one pass reads it once and does all of that. Such a pass runs over the reductions' input, and
+//! In a softmax each total would take a pass of its own, and the result another. If a group's registers or
+//! the CPU's cache can hold a row, one pass reads it once and does all of that. Such a pass runs over the reductions' input, and
 //! its result has that shape or theirs.
 
 use strideq_kernels::Fold;
+use strideq_kernels::cpu::LONGEST_ROW_BYTES;
 use strideq_kernels::gpu::Target;
 use strideq_runtime::internal::{Layout, Strides};
 
@@ -13,7 +14,7 @@ use super::node::{Kind, Node};
 use super::plan::{Id, Plan};
 use crate::array::broadcast_strides;
 
-/// The most entries in such a pass, and the most costly ones, such as `exp`. Its code is repeated for each
+/// The most entries in such a pass, and the most costly ones, such as `exp`, on a GPU. There its code is repeated for each
 /// point that an item holds.
 const MAX_ENTRIES: usize = 48;
 const MAX_COSTLY: usize = 2;
@@ -76,8 +77,10 @@ impl Users {
 impl<'a> Plan<'a> {
     /// Fuses each reduction of short rows that just one pass needs. It must run before anything but
     /// reductions is marked as stored.
-    pub(super) fn fuse_rows(&mut self, target: &Target) {
-        if target.serial_groups || !self.0[..self.root()].iter().any(|entry| entry.stored) {
+    pub(super) fn fuse_rows(&mut self, target: Option<&Target>) {
+        if target.is_some_and(|target| target.serial_groups)
+            || !self.0[..self.root()].iter().any(|entry| entry.stored)
+        {
             return;
         }
         // Users come first in this order, so their passes are settled.
@@ -86,7 +89,7 @@ impl<'a> Plan<'a> {
             if let Users::One { pass, in_result, in_terms } = users[id]
                 && self.0[id].stored
                 && self.agrees(pass, id, in_result, in_terms)
-                && self.has_room(pass, id)
+                && self.has_room(pass, id, target.map_or(usize::MAX, |_| MAX_COSTLY))
                 && self.is_short(id, target)
             {
                 self.0[id].stored = false;
@@ -109,15 +112,25 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn is_short(&self, id: Id, target: &Target) -> bool {
+    fn is_short(&self, id: Id, target: Option<&Target>) -> bool {
         let node = self.0[id].node;
         let (Some(rows), Kind::Reduce(Fold::BuiltIn(reduction), _)) = (Rows::of(node), &node.kind) else {
             return false;
         };
         let len = rows.axes.count(rows.shape);
+        let longest = |dense| match target {
+            Some(target) => target.longest_row(node.dtype, dense),
+            // The CPU's tiles have rows along one axis.
+            None if dense
+                && (0..rows.shape.len()).any(|axis| rows.axes.contains(axis) && rows.shape[axis] == len) =>
+            {
+                LONGEST_ROW_BYTES / node.dtype.size().max(4)
+            }
+            None => 0,
+        };
         !reduction.finds_position()
-            && (2..=target.longest_row(node.dtype, true)).contains(&len)
-            && (len <= target.longest_row(node.dtype, false) || self.is_dense(id, rows))
+            && (2..=longest(true)).contains(&len)
+            && (len <= longest(false) || self.is_dense(id, rows))
     }
 
     /// Whether the pass's innermost loop, which follows its inputs' strides, will run along the rows.
@@ -147,7 +160,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Whether the pass, with reduction `id` in it, is small and has rows of only one kind.
-    fn has_room(&self, pass: Id, id: Id) -> bool {
+    fn has_room(&self, pass: Id, id: Id, most_costly: usize) -> bool {
         let Some(rows) = Rows::of(self.0[id].node) else { return false };
         let (mut members, mut totals, mut costly, mut next) = (vec![pass], 0, 0, 0);
         while let Some(&member) = members.get(next) {
@@ -169,7 +182,7 @@ impl<'a> Plan<'a> {
             if calls_user
                 || own.is_some_and(|own| !own.same_as(rows))
                 || totals > MAX_TOTALS
-                || costly > MAX_COSTLY
+                || costly > most_costly
                 || members.len() > MAX_ENTRIES
             {
                 return false;

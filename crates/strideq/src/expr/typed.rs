@@ -59,7 +59,7 @@ macro_rules! operands {
 operands! {
     T, value => Ok(Node::scalar(value.into()));
     Array<T>, array => Ok(Node::leaf(array.raw, T::DTYPE));
-    &Array<T>, array => Ok(Node::leaf(array.raw.clone(), T::DTYPE));
+    &Array<T>, array => Ok(Node::view(&array.raw, T::DTYPE));
     Expr<T>, expr => expr.term;
     &Expr<T>, expr => expr.term.clone();
 }

@@ -1,38 +1,33 @@
 //! Every instruction set that this CPU has gives the results of the best one, which the suite checks.
 
 use strideq_ir::{Complex, Constant, DType};
-use strideq_kernels::cpu::{Isa, Job};
+use strideq_kernels::cpu::Isa;
 use strideq_kernels::{Dim, Fold, Op, Pass, Program, Reduction, Source, Space, Step};
+
+use crate::memory::{self, Buffer};
 
 const LEN: usize = 1000;
 
 /// Runs a program on two rows of random values, and returns the output's words.
 fn run(program: &Program, reduction: Option<Reduction>, isa: Isa) -> Vec<u64> {
     let (dtype, mut rng) = (program.dtype(0), fastrand::Rng::with_seed(3));
-    let values = (0..2 * LEN)
-        .map(|_| Constant::from_complex(dtype, Complex::new(rng.f64() - 0.3, rng.f64() - 0.5) * 9.0));
-    let bytes: Vec<u8> =
-        values.flat_map(|value| value.to_ne_bytes().into_iter().take(dtype.size())).collect();
-    let input: Vec<u64> = bytes.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word)).collect();
-    let mut output = vec![0u64; 2 * LEN];
+    let mut random = |_| Constant::from_complex(dtype, Complex::new(rng.f64() - 0.3, rng.f64() - 0.5) * 9.0);
+    let inputs = [(); 2].map(|()| Buffer::of(dtype, (0..LEN).map(&mut random), true));
+    let mut output = Buffer::new(DType::U64, 2 * LEN, false);
     let dim = Dim {
         extent: LEN,
         reduced: reduction.is_some(),
         strides: vec![1, 1, reduction.is_none().into()].into(),
     };
-    let space = Space::new([dim], vec![0, LEN as isize, 0].into(), &program.inputs);
-    let address =
-        |source: &Source| if *source == Source::Position { 0 } else { input.as_ptr().expose_provenance() };
-    let bases = program.inputs.iter().map(address).chain([output.as_mut_ptr().expose_provenance()]);
+    let space = Space::new([dim], vec![0; 3].into(), &program.inputs);
     let pass = Pass {
         program: program.clone(),
         scalars: Default::default(),
         space,
         reduction: reduction.map(Fold::from),
     };
-    // SAFETY: the input holds both rows, and the output has room for a row of any dtype.
-    unsafe { Job { pass, bases: bases.map(|address| address as isize).collect() }.run(isa) };
-    output
+    memory::run(&pass, &inputs, &mut output, isa, true);
+    output.bits()
 }
 
 fn two_inputs(dtype: DType, second: Source) -> Program {
