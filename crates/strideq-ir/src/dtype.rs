@@ -161,6 +161,9 @@ impl DType {
     /// The dtype in which NumPy 2 combines this one with `other`. `F16` with `BF16` gives `F32`.
     #[doc(alias = "result_type")]
     pub fn promote(self, other: Self) -> Self {
+        if self == other || self == Self::Bool {
+            return other;
+        }
         let holds_both = |target: &Self| self.can_cast(*target) && other.can_cast(*target);
         Self::ALL.iter().copied().find(holds_both).unwrap_or(Self::C128)
     }

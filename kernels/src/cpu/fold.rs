@@ -13,7 +13,7 @@ const TOTALS: usize = 32;
 const PLACES: usize = 4;
 
 /// A row of this many bytes is in no cache, and its quarters are far enough apart to be read side by side.
-const DISTANT_BYTES: usize = 64 << 10;
+const DISTANT_BYTES: usize = 16 << 10;
 
 /// The turns after which running totals become one term of others, which bounds rounding errors.
 const RUN: usize = 32;

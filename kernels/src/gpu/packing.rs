@@ -19,6 +19,10 @@ const USER_POINTS: usize = 4;
 /// have twice as many, since wide accesses matter more.
 const LOADED_BYTES: usize = 64;
 
+/// The shortest row, and the greatest cost, for which one item of a CPU driver does better than several in step.
+const LONG_ROW: usize = 64;
+const CHEAP: usize = 8;
+
 /// The most points that an item should take.
 fn most_points(pass: &Pass) -> usize {
     let most = (ITEM_COST / pass.cost()).max(1);
@@ -51,7 +55,9 @@ pub(super) fn width(pass: &Pass, target: Target, most: usize, has_tail: bool) ->
     let draws =
         inner.extent > 1 && pass.program.calls_user() && pass.program.inputs.contains(&Source::Position);
     let Some(largest) = moving(pass).map(|(_, size)| size).max().or(draws.then_some(1)) else { return 1 };
-    if !target.aligned || target.serial_groups {
+    // A CPU driver makes vectors of neighbouring items, which for a row each would have to gather.
+    let walks_rows = inner.reduced && inner.extent >= LONG_ROW && pass.cost() <= CHEAP;
+    if !target.aligned || (target.serial_groups && (!walks_rows || pass.program.position.is_some())) {
         return 1;
     }
     // The low bits of all that must be a multiple of the width.

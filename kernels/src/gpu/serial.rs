@@ -6,12 +6,24 @@ use strideq_ir::Id;
 use super::frame::Frame;
 use super::variant::{Count, Form, Variant};
 use super::{Stage, Target, fit_group};
-use crate::Pass;
+use crate::{Dim, Pass};
+
+/// The columns of a group over operands of different layouts.
+const SQUARE: usize = 16;
 
 pub(super) fn stage(pass: &Pass, target: Target) -> Stage {
     let cols = pass.space.innermost().extent;
     let rows = pass.space.size() / cols;
-    let group_size = fit_group(target.group_size(), [cols, rows]);
+    // An input that is dense across the rows gives each of its cache lines to a whole column of a group.
+    let is_across = |dim: &Dim| {
+        dim.strides
+            .iter()
+            .zip(&pass.space.innermost().strides)
+            .any(|(down, along)| down.abs() == 1 && along.unsigned_abs() >= SQUARE)
+    };
+    let width =
+        if pass.space.dims.iter().nth_back(1).is_some_and(is_across) { cols.min(SQUARE) } else { cols };
+    let group_size = fit_group(target.group_size(), [width, rows]);
     let blocks = cols.div_ceil(group_size[0]);
     let (variant, words) =
         Variant::new(

@@ -1,7 +1,7 @@
 //! Running a program by building expressions, and evaluating them only when memory is needed.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
 use strideq::{DynArray, Literal, Queue, Subscript};
@@ -13,7 +13,7 @@ use super::{Mistake, Result, builtins, numbers};
 
 struct Interpreter<'a> {
     queue: &'a Queue,
-    variables: HashMap<&'a str, Value>,
+    variables: BTreeMap<&'a str, Value>,
     /// The arrays that a name or a sequence may hold unevaluated.
     held: Vec<Weak<RefCell<Lazy>>>,
 }

@@ -79,17 +79,24 @@ fn block_layout(bytes: usize) -> Option<Layout> {
         .filter(|_| bytes > 0)
 }
 
+/// Asks that a large block of host memory get huge pages, of which the CPU can keep track of far more bytes.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub(super) fn prefer_huge_pages(data: *mut u8, bytes: usize) {
+    #[cfg(target_os = "linux")]
+    if bytes >= 2 * HUGE_PAGE {
+        let skipped = data.addr().wrapping_neg() % HUGE_PAGE;
+        // SAFETY: the advice changes no contents. It may be ignored, or refused.
+        unsafe { libc::madvise(data.wrapping_add(skipped).cast(), bytes - skipped, libc::MADV_HUGEPAGE) };
+    }
+}
+
 impl Driver for Cpu {
     fn allocate(&self, kind: UsmKind, bytes: usize) -> Result<Memory> {
         // SAFETY: the layout's size is not zero.
         let data =
             block_layout(bytes).map(|layout| unsafe { alloc::alloc(layout) }).filter(|data| !data.is_null());
         let data = data.ok_or_else(|| error!(OutOfMemory, "the allocator refused"))?;
-        #[cfg(target_os = "linux")]
-        if bytes >= 2 * HUGE_PAGE {
-            // SAFETY: the range is ours, and the advice changes no contents. It may be ignored.
-            unsafe { libc::madvise(data.cast(), bytes, libc::MADV_HUGEPAGE) };
-        }
+        prefer_huge_pages(data, bytes);
         Ok(Memory { handle: data.expose_provenance(), kind, bytes })
     }
 

@@ -46,6 +46,8 @@ pub(super) struct Shape {
     pub partial: bool,
     lanes: Lanes,
     turns: usize,
+    /// Whether a CPU driver must run its items one by one, since each takes packs.
+    scalar_items: bool,
 }
 
 /// How the points of a pass are dealt to the items of a group.
@@ -123,7 +125,13 @@ pub(super) fn stage(pass: &Pass, target: Target) -> Stage {
 
     let split = (splits > 1).then(|| partials::Split::new(pass, splits));
     let first = split.as_ref().map_or(pass, |split| &split.first);
-    let shape = Shape { fold: pass.reduction.map(Fold::without_identity), partial: splits > 1, lanes, turns };
+    let shape = Shape {
+        fold: pass.reduction.map(Fold::without_identity),
+        partial: splits > 1,
+        lanes,
+        turns,
+        scalar_items: target.serial_groups && width > 1,
+    };
     let (variant, words) = Variant::new(first, Form::Reduce(shape), width, target, |count| match count {
         Count::Outputs => outputs,
         Count::Terms => terms,
@@ -187,6 +195,9 @@ impl Seat {
 }
 
 pub(super) fn write_body(frame: &Frame, shape: Shape) {
+    if shape.scalar_items {
+        frame.k.require_scalar_items();
+    }
     let seat = Seat::new(frame, shape);
     match shape.fold {
         Some(fold) if !frame.variant.program.has_totals() => streaming::write_body(frame, shape, seat, fold),

@@ -21,6 +21,9 @@ const TASKS: usize = 64;
 /// Each task packs its own lines, which costs more than a few percent in tiles of fewer elements.
 const LEAST_TILE: usize = 128 * 256;
 
+/// How many times as many rows as columns a tile of floats may have.
+const TALL: usize = 8;
+
 /// The fewest terms in a part of a long line, for which the parts' sum costs little.
 const LEAST_SPAN: usize = 2048;
 
@@ -83,8 +86,14 @@ impl Job {
             rows * columns >= 2 * LEAST_TILE && (rows * columns).saturating_mul(product.depth) >= 2 * GRAIN
         };
         while product.tile_count(tile) < TASKS && is_worth_halving(tile) {
-            // Rows of the output are the loops' vectors, so they stay the longer side, and whole.
-            let (side, multiple) = if tile[1] > tile[0] { (1, 64) } else { (0, 12) };
+            // Rows of the output are the loops' vectors, so they stay whole. `gemm` packs only the right
+            // factor, which a tall tile uses more often.
+            let is_wide = if dtype.is_integer() {
+                tile[1] > tile[0]
+            } else {
+                tile[1] >= 128 && TALL * tile[1] > tile[0]
+            };
+            let (side, multiple) = if is_wide { (1, 64) } else { (0, 12) };
             tile[side] = tile[side].div_ceil(2).next_multiple_of(multiple);
         }
         let area = tile[0] * tile[1];

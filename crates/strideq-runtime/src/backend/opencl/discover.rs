@@ -111,8 +111,16 @@ fn describe(platform: &Platform, device: Device) -> Result<Found, ClError> {
         execution: habits.execution,
     };
     let build_options = habits.build_options;
+    let is_on_host = info.device_type == DeviceType::Cpu && usm_tier != UsmTier::Buffer;
     Ok((
         info,
-        Arc::new(OpenCl { device, tier, build_options, turns: Turns(emulated), session: OnceCell::new() }),
+        Arc::new(OpenCl {
+            device,
+            tier,
+            build_options,
+            turns: Turns(emulated),
+            is_on_host,
+            session: OnceCell::new(),
+        }),
     ))
 }

@@ -26,6 +26,8 @@ struct OpenCl {
     tier: memory::Tier,
     build_options: String,
     turns: Turns,
+    /// Whether every allocation is an address in the host's own memory.
+    is_on_host: bool,
     session: OnceCell<Session>,
 }
 
@@ -89,6 +91,9 @@ impl Driver for OpenCl {
     fn allocate(&self, kind: UsmKind, bytes: usize) -> Result<Memory> {
         let _turn = self.turns.take();
         let handle = self.tier.allocate(&self.session()?.context, self.device, kind, bytes)?;
+        if self.is_on_host {
+            super::cpu::prefer_huge_pages(handle.cast(), bytes);
+        }
         Ok(Memory { handle: handle.expose_provenance(), kind, bytes })
     }
 
