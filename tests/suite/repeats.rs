@@ -104,3 +104,19 @@ fn small_whole_powers_are_products_within_the_bound() -> Result<()> {
     assert_eq!(array(&queue(), &[-3i32, 0, 7]).pow(21).to_vec()?, [-3i32, 0, 7].map(|x| x.wrapping_pow(21)));
     Ok(())
 }
+
+#[test]
+fn powers_of_one_half_keep_the_special_values_of_pow() -> Result<()> {
+    let bases = [-f32::INFINITY, -0.0, 0.0, f32::INFINITY, 16.0];
+    for exponent in [0.5, -0.5] {
+        let powers = array(&queue(), &bases).pow(exponent).to_vec()?;
+        for (base, power) in bases.iter().zip(powers) {
+            assert!(
+                power.to_bits().abs_diff(base.powf(exponent).to_bits()) <= 4,
+                "{base} to the {exponent}: {power}"
+            );
+        }
+        assert!(array(&queue(), &[-1.0f32]).pow(exponent).item()?.is_nan());
+    }
+    Ok(())
+}

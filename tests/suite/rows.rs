@@ -130,3 +130,16 @@ fn costly_terms_and_rows_across_an_input_are_streamed() -> Result<()> {
     assert_eq!(values((x.expand_dims([1])? + across).mean_axis(2), 2, 2)?, [1.0; 16]);
     Ok(())
 }
+
+#[test]
+fn the_cpu_fuses_no_rows_that_lie_across_another_operand() -> Result<()> {
+    let x = ramp(&cpu_queue(), &[20, 20]);
+    let greatest = |at: i32| at / 20 * 20 + 19;
+    let (across, report) = explain(|| (x.t() - x.max_axis(Keep(1))).to_vec());
+    assert!(across?.into_iter().eq((0..400).map(|at| at % 20 * 20 + at / 20 - greatest(at))));
+    let target = x.copy()?;
+    let (assigned, second) = explain(|| target.t().assign(&x - x.max_axis(Keep(1))));
+    assert!(target.t().to_vec()?.into_iter().eq((0..400).map(|at| at - greatest(at))));
+    assert_eq!([passes(&report), passes(&second)], [2, 2]);
+    assigned
+}

@@ -46,7 +46,11 @@ pub(super) unsafe fn fold_row<O: Operator>(row: *const u8, width: usize) -> O::V
         let (mut total, mut done) = (load(row, 0), 1);
         if width >= TOTALS {
             let mut totals = [total; TOTALS];
-            let turns = width / (PLACES * TOTALS);
+            for (lane, total) in totals.iter_mut().enumerate() {
+                *total = load(row, lane);
+            }
+            done = TOTALS;
+            let turns = if width > RUN * TOTALS { width / (PLACES * TOTALS) } else { 0 };
             let is_distant = width * size_of::<O::Value>() >= DISTANT_BYTES;
             let (spacing, step) =
                 if is_distant { (turns * TOTALS, TOTALS) } else { (TOTALS, PLACES * TOTALS) };
@@ -64,14 +68,7 @@ pub(super) unsafe fn fold_row<O: Operator>(row: *const u8, width: usize) -> O::V
                 for lane in 0..TOTALS {
                     totals[lane] = if first == 0 { run[lane] } else { O::combine(totals[lane], run[lane]) };
                 }
-                first += RUN;
-            }
-            done = turns * PLACES * TOTALS;
-            if turns == 0 {
-                for (lane, total) in totals.iter_mut().enumerate() {
-                    *total = load(row, lane);
-                }
-                done = TOTALS;
+                (first, done) = (first + RUN, turns * PLACES * TOTALS);
             }
             while done + TOTALS <= width {
                 for (lane, total) in totals.iter_mut().enumerate() {

@@ -53,7 +53,7 @@ impl Evaluator {
     ///
     /// # Safety
     ///
-    /// `origin` must be the first tile of valid operands, and `scalars` those of the pass.
+    /// `origin` must be a tile of valid operands, with as many rows as any, and `scalars` those of the pass.
     #[inline]
     pub unsafe fn with_interpreter<R>(
         &self,
@@ -70,7 +70,7 @@ impl Evaluator {
         for offset in &self.offsets {
             interpreter.held.push(Held { data: memory.wrapping_add(*offset), source: (0, 0) });
         }
-        // SAFETY: the first tile is a whole one, so what is spread over it serves every other.
+        // SAFETY: the prelude reads only inputs that never move. What it spreads over a whole tile serves any.
         unsafe { interpreter.execute(&self.code.prelude, origin, &(0..self.piece), None) };
         work(&mut interpreter)
     }
@@ -86,7 +86,7 @@ struct Held {
 
 /// The registers in which one thread runs a [`Code`].
 pub(super) struct Interpreter<'a> {
-    evaluator: &'a Evaluator,
+    pub evaluator: &'a Evaluator,
     scalars: &'a [Constant],
     memory: *mut u8,
     held: SmallVec<[Held; 16]>,

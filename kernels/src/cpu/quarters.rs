@@ -1,15 +1,16 @@
-//! Taking the four quarters of a long row side by side.
+//! Taking the four quarters of a long reduced dimension side by side.
 //!
 //! A cheap program that reduces only waits for memory, which is idle whenever a tile's values are being
 //! combined. If the program itself combines a point from each quarter, there are a quarter as many values,
 //! and memory also serves four distant places faster than one.
 
+use super::shapes::TileShape;
 use crate::{Fold, Op, Pass, PerOperand, Program, Reduction, Slot, Step};
 
 pub(super) const PARTS: usize = 4;
 
-/// The fewest points in a row that is divided.
-const SHORTEST: usize = 1 << 16;
+/// The fewest points that a quarter must have in a stretch, or the hardware would not see it as a stream.
+const SHORTEST: usize = 1 << 14;
 
 /// The most that the program may cost, and the most inputs that it may have. A CPU follows only so many streams.
 const MAX_COST: usize = 8;
@@ -17,11 +18,11 @@ const MAX_INPUTS: usize = 3;
 
 /// Two passes that between them have the terms of one.
 pub(super) struct Quarters {
-    /// It has the inputs once for each quarter.
+    /// It has the inputs once for each quarter, and a tile of one row.
     pub main: Pass,
-    /// For the last points of a row, if four do not divide it. It has the same operands, and its offsets
-    /// count from the start of that row.
-    pub rest: Option<Pass>,
+    /// For the last steps along the dimension, if four do not divide it. It has the same operands and kept
+    /// tiles, and its offsets count from the start of such a tile.
+    pub rest: Option<(Pass, TileShape)>,
 }
 
 impl Quarters {
@@ -34,34 +35,40 @@ impl Quarters {
             Fold::BuiltIn(Reduction::Max) => Op::Maximum,
             _ => return None,
         };
-        let is_one_row = inner.reduced && space.dims.iter().filter(|dim| dim.reduced).count() == 1;
+        let (index, dim) = space.dims.iter().enumerate().find(|(_, dim)| dim.reduced)?;
+        let (quarter, inputs, within) = (dim.extent / PARTS, program.inputs.len(), &space.dims[index + 1..]);
+        let stretch = quarter * within.iter().map(|dim| dim.extent).product::<usize>();
         // A row that is combined where it lies is divided by the loop that does that.
-        let is_computed = program.steps.len() > 1;
-        let is_cheap = pass.cost() <= MAX_COST && program.inputs.len() <= MAX_INPUTS;
-        if !(is_one_row && inner.extent >= SHORTEST && is_computed && is_cheap) || program.has_totals() {
+        let gains = stretch >= SHORTEST && (program.steps.len() > 1 || !inner.reduced);
+        let is_cheap = pass.cost() <= MAX_COST && inputs <= MAX_INPUTS && !program.has_totals();
+        if !gains || !is_cheap || within.iter().any(|dim| dim.reduced) {
             return None;
         }
 
-        let (quarter, inputs, last) = (inner.extent / PARTS, program.inputs.len(), space.dims.len() - 1);
         let offsets_at = |point: usize| {
             space
                 .offsets
                 .iter()
-                .zip(&inner.strides)
+                .zip(&dim.strides)
                 .map(move |(offset, stride)| offset + stride * point as isize)
         };
         let mut main = Pass { program: repeated(program, op), ..pass.clone() };
-        main.space.dims[last].extent = quarter;
+        main.space.dims[index].extent = quarter;
         main.space.dims.iter_mut().for_each(|dim| dim.strides = for_each_part(&dim.strides));
         let starts = (0..PARTS).flat_map(|part| offsets_at(part * quarter).take(inputs));
         main.space.offsets = starts.chain([space.offsets[inputs]]).collect();
 
-        let mut rest = main.clone();
-        (rest.program.steps, rest.program.value) = (program.steps.clone(), program.value);
-        rest.space.dims[last].extent = inner.extent % PARTS;
-        rest.space.offsets =
-            main.space.innermost().strides.iter().map(|stride| stride * (PARTS * quarter) as isize).collect();
-        Some(Self { main, rest: Some(rest).filter(|rest| rest.space.size() > 0) })
+        let shape = Some(TileShape::for_reduction(&main)).filter(|shape| shape.row_dim.is_none())?;
+        let left = dim.extent % PARTS;
+        let rest = (left > 0).then(|| {
+            let mut rest = main.clone();
+            (rest.program.steps, rest.program.value) = (program.steps.clone(), program.value);
+            rest.space.dims[index].extent = left;
+            let strides = main.space.dims[index].strides.iter();
+            rest.space.offsets = strides.map(|stride| stride * (PARTS * quarter) as isize).collect();
+            (rest, if inner.reduced { TileShape::one_row(index, left, left) } else { shape })
+        });
+        Some(Self { main, rest })
     }
 }
 

@@ -73,15 +73,12 @@ impl Reducer {
                 super::code_for(pass, shape, Goal::Terms { with_positions: counter.is_none() }, setting);
             Evaluator::new(code, Tiling::new(pass, shape), shape.piece)
         };
-        let rest = quarters.as_ref().and_then(|quarters| quarters.rest.as_ref()).map(|rest| {
-            let cols = rest.space.innermost().extent;
-            Box::new(evaluator(rest, TileShape::one_row(shape.col_dim, cols, cols)))
-        });
-        let fewest = if reduces_cols { 1 } else { MIN_TERMS };
+        let rest = quarters.as_ref().and_then(|quarters| quarters.rest.as_ref());
+        let fewest = if reduces_cols { 1 } else { MIN_TERMS / parts };
         Self {
             evaluator: evaluator(pass, shape),
             is_quartered: quarters.is_some(),
-            rest,
+            rest: rest.map(|(pass, shape)| Box::new(evaluator(pass, *shape))),
             totals,
             reduces_rows,
             reduces_cols,
@@ -139,7 +136,7 @@ impl Reducer {
         origin: &Tile,
         terms: Range<usize>,
     ) {
-        let Evaluator { tiling, piece, .. } = &self.evaluator;
+        let Evaluator { tiling, piece, .. } = interpreter.evaluator;
         tiling.reduced.walk(origin, terms, |tile| {
             for cols in tile.pieces(*piece) {
                 let block = self.counter.map(|operand| tiling.block(tile, operand, &cols));
@@ -169,11 +166,12 @@ impl Reducer {
     /// `origin` must be a tile of the kept grid, over valid operands, whose outputs nothing else uses.
     unsafe fn store(&self, sums: &mut Accumulator, origin: &Tile, scalars: &[Constant]) {
         if let Some(rest) = &self.rest {
-            let tile = rest.tiling.origin(&origin.addresses);
-            // SAFETY: that tile has the last points of the row at `origin`, which has one lane.
+            let mut tile = rest.tiling.origin(&origin.addresses);
+            tile.cols = tile.cols.min(origin.cols);
+            // SAFETY: its tiles have the last terms of the outputs at `origin`, in the same lanes.
             unsafe {
                 rest.with_interpreter(&tile, scalars, |interpreter| {
-                    sums.add(0, 1, interpreter.run(&tile, &(0..tile.cols), None), tile.cols, [0; 2]);
+                    self.accumulate(interpreter, sums, &tile, 0..rest.tiling.reduced.len());
                 });
             }
         }

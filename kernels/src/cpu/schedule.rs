@@ -4,7 +4,7 @@
 //! then run together as one compiled chain; any other step is a loop of its own.
 
 use smallvec::{SmallVec, smallvec};
-use strideq_ir::Constant;
+use strideq_ir::{Constant, DType};
 
 use super::code::{Action, Code, Id, Instruction, Level, Place, Value};
 use super::combine::combiner;
@@ -18,7 +18,7 @@ use super::shapes::TileShape;
 use crate::{Program, Slot, Source, Space, Step};
 
 /// The shortest row that a chain takes by itself. Shorter ones are laid end to end in registers first.
-const SHORTEST_ROW: usize = 16;
+const SHORTEST_ROW_BYTES: usize = 64;
 
 /// What becomes of a program's value.
 #[derive(Clone, Copy)]
@@ -113,12 +113,16 @@ impl Scheduler<'_> {
 
     /// Whether each of an operand's rows in a tile starts where the one before it ends.
     fn is_flat(&self, operand: usize) -> bool {
-        let ([down, across], shape) = (self.strides(operand), self.brief.shape);
-        shape.row_dim.is_none() || Some(down) == across.checked_mul(shape.cols as isize)
+        let ([down, across], Brief { shape, space, .. }) = (self.strides(operand), self.brief);
+        // The last of several tiles across a row is narrower, and so has gaps where the others have none.
+        let is_whole_rows = shape.cols == space.dims[shape.col_dim].extent;
+        shape.row_dim.is_none() || (is_whole_rows && Some(down) == across.checked_mul(shape.cols as isize))
     }
 
     fn may_go_by_rows(&self) -> bool {
-        self.brief.shape.row_dim.is_none() || self.brief.shape.cols >= SHORTEST_ROW
+        let Brief { shape, program, .. } = self.brief;
+        let fills_vectors = |(_, dtype): &(Step, DType)| shape.cols * dtype.size() >= SHORTEST_ROW_BYTES;
+        shape.row_dim.is_none() || program.steps.iter().any(fills_vectors)
     }
 
     fn level_of(&self, step: Step) -> Level {

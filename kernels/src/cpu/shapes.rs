@@ -14,11 +14,14 @@ const UNBUFFERED: usize = 1 << 16;
 /// The side of the square tiles that serve operands of different layouts.
 const SQUARE: usize = 64;
 
-/// The points of a tile below which going from one to the next takes longer than their work.
+/// The points of a tile below which going from one to the next takes longer than their work. Rows
+/// that are not neighbours cost more if each point has a result to store, so for those it is fewer.
 const FEW_POINTS: usize = 256;
+const FEW_STORED_POINTS: usize = 64;
 
-/// The rows in which a position is found sooner by comparing one column of many rows at a time.
+/// The rows in which a position is found sooner by comparing one column of many at a time, and how many.
 const SHORT_SEARCH: usize = 16;
+const SEARCHED_TOGETHER: usize = 256;
 
 /// The most bytes in a row whose [`Step::Total`]s a pass may hold. A few such rows stay in L2.
 pub const LONGEST_ROW_BYTES: usize = 256 << 10;
@@ -70,14 +73,15 @@ impl TileShape {
         let inner = space.innermost();
         let is_in_memory = matches!(program.steps[usize::from(program.value)].0, Step::Input(input)
             if program.inputs[usize::from(input)] != Source::Position && inner.strides[usize::from(input)] == 1);
-        let long_and_kept = space.dims.iter().rposition(|dim| !dim.reduced && dim.extent >= FEW_POINTS);
+        let long_and_kept =
+            space.dims.iter().rposition(|dim| !dim.reduced && dim.extent >= SEARCHED_TOGETHER);
         match (Self::whole_rows(pass), long_and_kept) {
             (Some(shape), _) => shape,
             (_, Some(col_dim))
                 if program.position.is_some() && inner.reduced && inner.extent <= SHORT_SEARCH =>
             {
                 // The lines of these rows are read once for each column, so they must stay in L1.
-                Self::one_row(col_dim, space.dims[col_dim].extent.min(FEW_POINTS), capacity)
+                Self::one_row(col_dim, space.dims[col_dim].extent.min(SEARCHED_TOGETHER), capacity)
             }
             _ if is_in_memory && inner.reduced && inner.extent > capacity => {
                 Self::one_row(space.dims.len() - 1, inner.extent.min(UNBUFFERED), UNBUFFERED)
@@ -107,7 +111,8 @@ impl TileShape {
         let cols = space.dims[col_dim].extent;
         let mut others = (0..space.dims.len()).rev().filter(|dim| *dim != col_dim);
         let nearest = others.clone().next().filter(|_| cols <= capacity / 2)?;
-        let row_dim = others.find(|dim| space.dims[*dim].extent * cols >= FEW_POINTS).unwrap_or(nearest);
+        let few = if space.dims[col_dim].reduced { FEW_POINTS } else { FEW_STORED_POINTS };
+        let row_dim = others.find(|dim| space.dims[*dim].extent * cols >= few).unwrap_or(nearest);
         // A multiple of the vectors leaves no remainder in a loop over the rows, or over all their points.
         let rows = if capacity / cols > 32 { capacity / cols / 32 * 32 } else { capacity / cols };
         Some(Self {

@@ -149,6 +149,19 @@ fn random_programs_agree_in_random_layouts() {
 }
 
 #[test]
+fn frames_that_overlap_agree_in_square_tiles() {
+    const HOP: usize = 64;
+    let (rows, cols, mut program) = (70, 100, Program::default());
+    let [frames, across] = [(); 2].map(|()| program.push_input(Source::Memory(DType::F32)));
+    let square = program.push(Step::Apply(Op::Square, [frames; 2]), DType::F32);
+    program.value = program.push(Step::Apply(Op::Hypot, [square, across]), DType::F32);
+    let inputs = [(rows - 1) * HOP + cols, rows * cols]
+        .map(|len| Buffer::of(DType::F32, (0..len).map(|at| (at as f32).into()), true));
+    let dims = [(rows, vec![HOP as isize, 1, cols as isize]), (cols, vec![1, rows as isize, 1])];
+    assert_eq!(agree(&map(program, dims, vec![0; 3]), &inputs, rows * cols, true), Isa::best().runs_chains());
+}
+
+#[test]
 fn streamed_results_are_whole_wherever_their_rows_start() {
     const COLS: usize = 1031;
     for (from, to) in [

@@ -197,7 +197,7 @@ fn launch_stages(queue: &Queue, pass: &Pass, reads: &[Access], write: Access) ->
         .chain(table.iter().map(|t| Access::new(t, Mode::Read)))
         .collect();
     // SAFETY: the arguments are in the order that `Stage` documents, and the pass stays within them
-    // for the reasons given in `run_pass`.
+    // for the reasons given in `Run::submit`.
     unsafe { launch(queue, &kernel, &mut buffers, words, grid)? };
     partials.map_or(Ok(()), |partials| {
         let reads: Accesses = scratch.iter().map(|buffer| Access::new(buffer, Mode::Read)).collect();

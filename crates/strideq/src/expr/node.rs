@@ -159,16 +159,26 @@ impl Node {
         if op == Op::Pow
             && let Some(Complex { re: exponent, im: 0.0 }) =
                 arguments[1].as_number().map(Constant::to_complex)
-            && exponent.fract() == 0.0
-            && exponent != 0.0
-            && product_powers(dtype).contains(&exponent)
+            && let is_root = (exponent.abs() == 0.5 && dtype.is_float())
+            && (is_root
+                || (exponent.fract() == 0.0 && exponent != 0.0 && product_powers(dtype).contains(&exponent)))
         {
             let base = arguments.swap_remove(0);
             // Halves are rounded only once.
             let base = if dtype.is_half() { base.cast(DType::F32) } else { base };
-            return Ok(base.power_by_squaring(exponent as i32)?.cast(dtype));
+            let power =
+                if is_root { base.root(exponent < 0.0) } else { base.power_by_squaring(exponent as i32) };
+            return Ok(power?.cast(dtype));
         }
         Self::elementwise(Kind::Apply(op), arguments, op.result(dtype))
+    }
+
+    /// The power of one half, or its inverse. Unlike a square root, it is positive at -0 and at minus infinity.
+    fn root(self: Arc<Self>, is_inverse: bool) -> Term {
+        let least = Self::scalar(Constant::least(self.dtype));
+        let is_least = Self::apply(Op::Equal, [self.clone(), least.clone()])?;
+        let root = Self::apply(Op::Abs, [Self::select(is_least, least, Self::apply(Op::Sqrt, [self])?)?])?;
+        if is_inverse { Self::apply(Op::Reciprocal, [root]) } else { Ok(root) }
     }
 
     /// The exponent must not be zero.

@@ -53,8 +53,8 @@ pub(super) struct Entry<'a> {
 pub(super) struct Plan<'a>(pub Vec<Entry<'a>>);
 
 impl<'a> Plan<'a> {
-    /// Without a target, the plan is for the native CPU.
-    pub fn new(root: &'a Node, target: Option<&Target>) -> Self {
+    /// Without a target, the plan is for the native CPU. `output` is the result's layout, unless that is to follow the inputs.
+    pub fn new(root: &'a Node, target: Option<&Target>, output: Option<&Layout>) -> Self {
         let mut plan = Self(Vec::with_capacity(TYPICAL));
         let mut visited: FxHashMap<*const Node, Id> =
             FxHashMap::with_capacity_and_hasher(TYPICAL, FxBuildHasher);
@@ -77,7 +77,7 @@ impl<'a> Plan<'a> {
             visited.insert(node, id);
             stack.pop();
         }
-        plan.fuse_rows(target);
+        plan.fuse_rows(target, output);
         plan.store_repeated(target.is_none_or(|target| target.serial_groups));
         if plan.0.len() > MAX_INPUTS {
             plan.store_to_fit();

@@ -96,7 +96,7 @@ impl Recipe {
         signature.words.push(kind | device_key(device) << 2);
         layout.inspect(|layout| signature.add_axes(&layout.shape, &layout.strides));
         if !signature.add(root) {
-            let plan = plan_for(root, device);
+            let plan = plan_for(root, goal, device)?;
             let nodes: Vec<&Node> = plan.0.iter().map(|entry| entry.node).collect();
             return run(&Self::new(&plan, goal, &|id| id)?, &nodes);
         }
@@ -110,7 +110,7 @@ impl Recipe {
 
     #[cold]
     fn make_and_keep(root: &Node, goal: Goal, device: &Device, signature: &Signature) -> Result<Rc<Self>> {
-        let plan = plan_for(root, device);
+        let plan = plan_for(root, goal, device)?;
         let position =
             |id: Id| signature.find(plan.0[id].node).unwrap_or_else(|| unreachable!("it has every node"));
         let recipe = Rc::new(Self::new(&plan, goal, &position)?);
@@ -169,8 +169,13 @@ impl Recipe {
     }
 }
 
-fn plan_for<'a>(root: &'a Node, device: &Device) -> Plan<'a> {
-    Plan::new(root, dialect(device).map(|_| target_of(device)).as_ref())
+fn plan_for<'a>(root: &'a Node, goal: Goal, device: &Device) -> Result<Plan<'a>> {
+    let output = match goal {
+        Goal::New(Order::RowMajor) => Some(Layout::row_major(&root.shape)?),
+        Goal::Existing(layout) => Some(layout.clone()),
+        Goal::New(Order::LikeInputs) | Goal::Copied(_) => None,
+    };
+    Ok(Plan::new(root, dialect(device).map(|_| target_of(device)).as_ref(), output.as_ref()))
 }
 
 impl Stage {

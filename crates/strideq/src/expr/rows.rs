@@ -22,6 +22,9 @@ const MAX_COSTLY: usize = 2;
 /// The most totals in it, each of which may take local memory.
 const MAX_TOTALS: usize = 4;
 
+/// The stride past which each point of a row has a cache line of its own, and the points for which that is no harm.
+const FEW_LINES: usize = 8;
+
 /// The points that a reduction runs over, and the axes that make a row of them.
 #[derive(Clone, Copy)]
 pub(super) struct Rows<'a> {
@@ -77,7 +80,7 @@ impl Users {
 impl<'a> Plan<'a> {
     /// Fuses each reduction of short rows that just one pass needs. It must run before anything but
     /// reductions is marked as stored.
-    pub(super) fn fuse_rows(&mut self, target: Option<&Target>) {
+    pub(super) fn fuse_rows(&mut self, target: Option<&Target>, output: Option<&Layout>) {
         if target.is_some_and(|target| target.serial_groups)
             || !self.0[..self.root()].iter().any(|entry| entry.stored)
         {
@@ -91,6 +94,7 @@ impl<'a> Plan<'a> {
                 && self.agrees(pass, id, in_result, in_terms)
                 && self.has_room(pass, id, target.map_or(usize::MAX, |_| MAX_COSTLY))
                 && self.is_short(id, target)
+                && (target.is_some() || self.keeps_to_lines(pass, id, output.filter(|_| pass == self.root())))
             {
                 self.0[id].stored = false;
             }
@@ -147,6 +151,23 @@ impl<'a> Plan<'a> {
             |axis: &usize| inputs.iter().map(|strides| strides[*axis].unsigned_abs() as u128).sum::<u128>();
         let axes = (0..rows.shape.len()).rev().filter(|axis| rows.shape[*axis] > 1);
         axes.min_by_key(weight).is_none_or(|innermost| rows.axes.contains(innermost))
+    }
+
+    /// Whether the CPU can walk the rows of reduction `id` in the other operands of a pass too. It has square
+    /// tiles for those that lie across, but only in a pass without totals.
+    fn keeps_to_lines(&self, pass: Id, id: Id, output: Option<&Layout>) -> bool {
+        let Some(rows) = Rows::of(self.0[id].node) else { return false };
+        let is_across = |layout: &Layout| {
+            let strides = broadcast_strides(layout, rows.shape).unwrap_or_default();
+            let mut steps =
+                strides.iter().zip(rows.shape).enumerate().filter(|(axis, _)| rows.axes.contains(*axis));
+            steps.any(|(_, (stride, extent))| stride.unsigned_abs().min(*extent) > FEW_LINES)
+        };
+        let layouts = self.cone(pass).into_iter().filter_map(|member| match &self.0[member].node.kind {
+            Kind::Leaf(array, _) if array.layout.shape[..] == *rows.shape => Some(&array.layout),
+            _ => None,
+        });
+        !layouts.chain(output.filter(|layout| layout.shape[..] == *rows.shape)).any(is_across)
     }
 
     /// Whether each point of the pass needs only the total of its own row.

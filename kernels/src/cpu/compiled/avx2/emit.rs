@@ -1,6 +1,6 @@
 //! The loops around a chain's instructions.
 //!
-//! Each row is taken by several vectors at a turn, then by one, then by single elements, so that
+//! Each row is taken by several vectors at a turn, then by one, then by ever smaller parts of one, so that
 //! nothing is touched before its first element or after its last.
 
 use iced_x86::Code::{self, *};
@@ -52,9 +52,8 @@ pub(super) fn emit(chain: &Chain, vectors: &Vectors, allocation: &Allocation) ->
     emitter.compute_steady(Pace::Row);
     emitter.asm.write(Xor_r64_rm64, &[COL.into(), COL.into()]);
     emitter.align_stream();
-    for (lanes, copies) in [(vectors.lanes, allocation.copies), (vectors.lanes, 1), (1, 1)] {
-        emitter.write_loop(lanes, copies);
-    }
+    emitter.write_loop(vectors.lanes, allocation.copies);
+    (0..=vectors.lanes.ilog2()).rev().for_each(|power| emitter.write_loop(1 << power, 1));
 
     let asm = &mut emitter.asm;
     asm.write(Dec_rm64, &[ROWS.into()]);

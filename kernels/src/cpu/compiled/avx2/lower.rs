@@ -44,12 +44,6 @@ const MINIMUM: [BySize; 2] = [
     [VEX_Vpminub_ymm_ymm_ymmm256, VEX_Vpminuw_ymm_ymm_ymmm256, VEX_Vpminud_ymm_ymm_ymmm256, INVALID],
     [VEX_Vpminsb_ymm_ymm_ymmm256, VEX_Vpminsw_ymm_ymm_ymmm256, VEX_Vpminsd_ymm_ymm_ymmm256, INVALID],
 ];
-/// A count past the width gives what NumPy gives.
-const SHIFT_LEFT: BySize = [INVALID, INVALID, VEX_Vpsllvd_ymm_ymm_ymmm256, VEX_Vpsllvq_ymm_ymm_ymmm256];
-const SHIFT_RIGHT: [BySize; 2] = [
-    [INVALID, INVALID, VEX_Vpsrlvd_ymm_ymm_ymmm256, VEX_Vpsrlvq_ymm_ymm_ymmm256],
-    [INVALID, INVALID, VEX_Vpsravd_ymm_ymm_ymmm256, INVALID],
-];
 
 const AND: Code = VEX_Vandps_ymm_ymm_ymmm256;
 /// The second argument without the bits of the first.
@@ -227,15 +221,40 @@ impl Vectors {
                 self.sized(codes[usize::from(signed)], size, &[x, y])
                     .or_else(|| self.integer(wins, dtype, x, y).map(|mask| self.select(mask, x, y)))
             }
-            Op::BitwiseLeftShift => self.sized(SHIFT_LEFT, size, &[x, y]),
-            Op::BitwiseRightShift if dtype == DType::I64 => {
+            Op::BitwiseRightShift if signed && size == 4 => {
+                Some(self.op(VEX_Vpsravd_ymm_ymm_ymmm256, &[x, y]))
+            }
+            Op::BitwiseRightShift if signed => {
                 let sign = self.integer(Op::Less, dtype, x, zero)?;
                 let magnitude = self.op(XOR, &[x, sign]);
-                self.integer(op, DType::U64, magnitude, y).map(|shifted| self.op(XOR, &[shifted, sign]))
+                let shifted = self.shift(op, size, magnitude, y);
+                Some(self.op(XOR, &[shifted, sign]))
             }
-            Op::BitwiseRightShift => self.sized(SHIFT_RIGHT[usize::from(signed)], size, &[x, y]),
+            Op::BitwiseLeftShift | Op::BitwiseRightShift => Some(self.shift(op, size, x, y)),
             _ => self.bitwise(op, x, y),
         }
+    }
+
+    /// Shifts in zeros. A count past the width leaves nothing else, as in NumPy.
+    fn shift(&mut self, op: Op, size: usize, x: Id, count: Id) -> Id {
+        let [words, doubles] = match op {
+            Op::BitwiseLeftShift => [VEX_Vpsllvd_ymm_ymm_ymmm256, VEX_Vpsllvq_ymm_ymm_ymmm256],
+            _ => [VEX_Vpsrlvd_ymm_ymm_ymmm256, VEX_Vpsrlvq_ymm_ymm_ymmm256],
+        };
+        if size >= 4 {
+            return self.op(if size == 4 { words } else { doubles }, &[x, count]);
+        }
+        // Each narrow lane of a word is shifted by itself.
+        let (ones, mut result) = ((1 << (8 * size)) - 1, None);
+        for position in (0..32).step_by(8 * size) {
+            let (lane, lowest) = (self.bits(4, ones << position), self.bits(4, ones));
+            let count = self.op_with(VEX_Vpsrld_ymm_ymm_imm8, &[count], position);
+            let arguments = [self.op(AND, &[x, lane]), self.op(AND, &[count, lowest])];
+            let shifted = self.op(words, &arguments);
+            let shifted = self.op(AND, &[shifted, lane]);
+            result = Some(result.map_or(shifted, |others| self.op(OR, &[others, shifted])));
+        }
+        result.unwrap_or(x)
     }
 
     fn multiply(&mut self, size: usize, x: Id, y: Id) -> Option<Id> {
