@@ -7,7 +7,9 @@ fn each_run_has_its_own_numbers_offsets_and_arrays() -> Result<()> {
     let all = ramp(&queue(), &[8]);
     let pair = |start: usize| all.slice(s![start..start + 2]);
     // Equal numbers and equal arrays merge, and what follows them must not.
-    for (x, y, left, right) in [(0, 0, 2, 2), (0, 0, 2, 3), (0, 4, 2, 2), (5, 1, 7, -1), (6, 6, 3, 3)] {
+    for (x, y, left, right) in
+        [(0, 0, 2, 2), (0, 0, 2, 3), (0, 4, 2, 2), (5, 1, 7, -1), (5, 1, 4, 9), (6, 6, 3, 3)]
+    {
         let expected = [0, 1].map(|at| (x + at) as i32 * left + (y + at) as i32 * right);
         assert_eq!((pair(x)? * left + pair(y)? * right).to_vec()?, expected);
     }

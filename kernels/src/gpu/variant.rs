@@ -153,6 +153,16 @@ impl Variant {
         self.has_table
     }
 
+    /// For each word that is one of the pass's scalars, its position among the words and among those.
+    pub fn scalar_words(&self) -> Vec<[usize; 2]> {
+        let (mut found, mut position) = (Vec::new(), 0);
+        self.for_each_word(|word, _| {
+            found.extend(if let Word::Scalar(scalar) = word { Some([position, scalar]) } else { None });
+            position += 1;
+        });
+        found
+    }
+
     /// The kernel's name, which tells its shape.
     pub fn name(&self) -> &'static str {
         match self.form {

@@ -1,24 +1,21 @@
 //! Running a recipe: one pass for each stage, queued on the CPU or launched through a driver.
 
 use smallvec::SmallVec;
-use strideq_ir::{Constant, PACK_BYTES};
+use strideq_kernels::PerOperand;
 use strideq_kernels::cpu::Operands;
-use strideq_kernels::gpu::{Stage, Target};
-use strideq_kernels::{BuildError, Pass, PerOperand};
 use strideq_runtime::internal::{
-    Access, CompiledKernel, Grid, Layout, Mode, Tuple, dialect, launch, raw as memory, run_at_once,
-    run_on_cpu, transfer,
+    Access, Layout, Mode, Tuple, dialect, raw as memory, run_at_once, run_on_cpu,
 };
 use strideq_runtime::{ensure, error};
 
+use super::launch::Accesses;
 use super::node::{Kind, same_queue};
-use super::recipe::{self, Goal, Order, Origin, Recipe};
+use super::recipe::{Goal, Order, Origin, Recipe, Stage};
 use super::user::FAULT_CONTEXT;
 use super::{Home, Node, explain};
 use crate::array::{RawArray, broadcast_strides};
 use crate::fault::catch_fault;
-use crate::target::{compile_to_fit, target_of};
-use crate::{Allocation, Error, ErrorKind, Queue, Result, UsmKind};
+use crate::{Queue, Result, UsmKind};
 
 pub(super) fn home_of(root: &Node) -> Result<&Home> {
     root.home
@@ -68,8 +65,6 @@ pub(crate) fn assign(target: &RawArray, root: &Node) -> Result<()> {
     Ok(())
 }
 
-type Accesses<'a> = SmallVec<[Access<'a>; 8]>;
-
 struct Run<'a> {
     nodes: &'a [&'a Node],
     queue: &'a Queue,
@@ -80,7 +75,7 @@ struct Run<'a> {
 impl Run<'_> {
     /// Queues every stage but the last, which it returns.
     #[inline]
-    fn up_to_last<'r>(&mut self, Recipe(stages): &'r Recipe) -> Result<&'r recipe::Stage> {
+    fn up_to_last<'r>(&mut self, Recipe(stages): &'r Recipe) -> Result<&'r Stage> {
         for stage in &stages[..stages.len() - 1] {
             self.results.push(Some(self.compute(stage, UsmKind::Device)?));
             stage.last_use_of.iter().for_each(|earlier| self.results[*earlier] = None);
@@ -89,7 +84,7 @@ impl Run<'_> {
     }
 
     #[inline]
-    fn compute(&self, stage: &recipe::Stage, kind: UsmKind) -> Result<RawArray> {
+    fn compute(&self, stage: &Stage, kind: UsmKind) -> Result<RawArray> {
         // SAFETY: the pass writes every element, and if it is refused the array is dropped.
         let result =
             unsafe { RawArray::uninitialized(self.queue, kind, stage.layout.clone(), stage.dtype.into())? };
@@ -110,7 +105,7 @@ impl Run<'_> {
     }
 
     /// `output` must have the stage's shape and strides, and its inputs must not conflict with it.
-    fn submit(&self, stage: &recipe::Stage, output: &RawArray) -> Result<()> {
+    fn submit(&self, stage: &Stage, output: &RawArray) -> Result<()> {
         let is_native = dialect(self.queue.device()).is_none();
         // The CPU takes the address of each operand's first element, and a driver its offset.
         let start = |array: &RawArray| -> Result<isize> {
@@ -144,13 +139,9 @@ impl Run<'_> {
         );
         explain::record_pass(&stage.pass, &operands.scalars);
         if !is_native {
-            let mut pass = Pass { scalars: operands.scalars, ..stage.pass.clone() };
-            pass.space
-                .offsets
-                .iter_mut()
-                .zip(operands.addresses)
-                .for_each(|(offset, start)| *offset += start);
-            return launch_stages(self.queue, &pass, &accesses, write);
+            let own = (&operands.addresses[..], &operands.scalars[..]);
+            // SAFETY: as for the CPU, below.
+            return unsafe { stage.launcher.launch(self.queue, &stage.pass, own, &accesses, write) };
         }
 
         let job = stage.job(in_place);
@@ -169,65 +160,4 @@ impl Run<'_> {
         }
         .map(drop)
     }
-}
-
-/// Launches the kernel of a pass, and then those that reduce its partial results.
-fn launch_stages(queue: &Queue, pass: &Pass, reads: &[Access], write: Access) -> Result<()> {
-    let (Stage { variant, mut words, groups, group_size: [width, height], partials }, kernel) =
-        compile(queue, pass, reads.iter().chain([&write]))?;
-    let grid = Grid { groups: [groups, 1, 1], group_size: [width, height, 1] };
-    explain::record_launch(queue.device(), &variant, grid);
-    let scratch =
-        partials.iter().flat_map(|partials| partials.dtypes.iter().map(|dtype| (partials.len, dtype.size())));
-    // SAFETY: the launch writes every partial result.
-    let scratch = scratch.map(|(len, size)| unsafe {
-        memory::uninitialized(queue, UsmKind::Device, memory::byte_size(len, size)?)
-    });
-    let scratch: SmallVec<[Allocation; 2]> = scratch.collect::<Result<_>>()?;
-    let table = variant.has_table().then(|| upload_words(queue, &mut words)).transpose()?;
-
-    let outputs = scratch
-        .iter()
-        .map(|buffer| Access::new(buffer, Mode::Overwrite))
-        .chain(partials.is_none().then_some(write));
-    let mut buffers: Accesses = reads
-        .iter()
-        .copied()
-        .chain(outputs)
-        .chain(table.iter().map(|t| Access::new(t, Mode::Read)))
-        .collect();
-    // SAFETY: the arguments are in the order that `Stage` documents, and the pass stays within them
-    // for the reasons given in `Run::submit`.
-    unsafe { launch(queue, &kernel, &mut buffers, words, grid)? };
-    partials.map_or(Ok(()), |partials| {
-        let reads: Accesses = scratch.iter().map(|buffer| Access::new(buffer, Mode::Read)).collect();
-        launch_stages(queue, &partials.rest, &reads, write)
-    })
-}
-
-/// A user's function that cannot be lowered keeps its own error.
-pub(crate) fn own_error(cause: BuildError) -> Error {
-    cause.downcast().map_or_else(|other| Error::new(ErrorKind::Build, other), |own| *own)
-}
-
-fn compile<'a>(
-    queue: &Queue,
-    pass: &Pass,
-    mut operands: impl Iterator<Item = &'a Access<'a>>,
-) -> Result<(Stage, CompiledKernel)> {
-    let aligned = operands.all(|access| memory::is_aligned(access.allocation, PACK_BYTES));
-    compile_to_fit(Target { aligned, ..target_of(queue.device()) }, |target| {
-        let stage = Stage::new(pass, target);
-        let kernel = CompiledKernel::get(queue.device(), &stage.variant, |variant| {
-            variant.build().map_err(own_error)
-        })?;
-        let items = stage.group_size[0] * stage.group_size[1];
-        Ok((stage, kernel, items))
-    })
-}
-
-/// Moves a kernel's arguments into a buffer of `u64`s.
-pub(crate) fn upload_words(queue: &Queue, words: &mut Vec<Constant>) -> Result<Allocation> {
-    let host = memory::from_vec(words.drain(..).flat_map(Constant::parts).map(Constant::bits).collect());
-    transfer::constant(queue, host)
 }

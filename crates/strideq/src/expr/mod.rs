@@ -6,6 +6,7 @@ mod execute;
 pub(crate) mod explain;
 mod functions;
 mod fuse;
+mod launch;
 mod literal;
 mod node;
 mod operators;
@@ -21,8 +22,9 @@ mod user;
 
 pub use axes::{Axes, Keep};
 pub use dynamic::{DynExpr, Function};
-pub(crate) use execute::{assign, evaluate, own_error, upload_words};
+pub(crate) use execute::{assign, evaluate};
 pub use explain::explain;
+pub(crate) use launch::{own_error, upload_words};
 pub use literal::Literal;
 use node::Term;
 pub(crate) use node::{Home, Node, broadcast_shapes};

@@ -13,6 +13,7 @@ use strideq_kernels::cpu::{self, Isa, Job, Setting};
 use strideq_runtime::internal::{Layout, Strides, device_key, dialect, may_share_bytes};
 
 use super::fuse::Fused;
+use super::launch::Launcher;
 use super::node::{Kind, Node};
 use super::plan::{Id, Plan};
 use super::signature::Signature;
@@ -65,6 +66,7 @@ pub(super) struct Stage {
     pub last_use_of: SmallVec<[usize; 2]>,
     /// For each input, its strides along the result's axes, unless a result is of a whole row.
     in_step_strides: Option<Vec<Strides>>,
+    pub launcher: Launcher,
     /// With and without compiled chains, in place and not.
     jobs: [[OnceCell<Arc<Job>>; 2]; 2],
     work_of_a_run: usize,
@@ -196,6 +198,7 @@ impl Stage {
             layout,
             last_use_of: SmallVec::new(),
             in_step_strides,
+            launcher: Launcher::default(),
             jobs: Default::default(),
             work_so_far: Cell::new(0),
         }
