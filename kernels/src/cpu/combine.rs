@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use strideq_ir::{DType, Half, Primitive, bf16, f16};
+use strideq_ir::{DType, DTypeKind, Half, Primitive, bf16, f16};
 
 use super::fold::{Operator, fold_each, fold_row};
 use super::isa::{Isa, Loop};
@@ -67,13 +67,13 @@ pub(crate) struct Combiner {
 impl Combiner {
     fn of_values<O: Operator>(isa: Isa) -> Self {
         Self {
-            rows: isa.select::<CombineValues<O>>(),
-            halve: Some((isa.select::<Halve<O>>(), size_of::<O::Value>())),
+            rows: isa.select_narrow::<CombineValues<O>>(),
+            halve: Some((isa.select_narrow::<Halve<O>>(), size_of::<O::Value>())),
         }
     }
 
     fn of_positions<O: Operator>(isa: Isa) -> Self {
-        Self { rows: isa.select::<CombinePositions<O>>(), halve: None }
+        Self { rows: isa.select_narrow::<CombinePositions<O>>(), halve: None }
     }
 
     /// # Safety
@@ -327,14 +327,19 @@ pub(super) fn combiner(reduction: Reduction, dtype: DType, isa: Isa) -> Combiner
         _ if dtype == DType::BF16 => {
             return Combiner { rows: half_combine_loop::<bf16>(reduction), halve: None };
         }
+        // Wrapping sums and products have the same bits for either sign.
+        Reduction::Sum | Reduction::Product if dtype.kind() == DTypeKind::Signed => {
+            let unsigned = [DType::U8, DType::U16, DType::U32, DType::U64][dtype.size().ilog2() as usize];
+            return combiner(reduction, unsigned, isa);
+        }
         Reduction::Sum => {
             operator!(Complex, of_values, |a: T, b: T| T::new(a.re + b.re, a.im + b.im));
-            operator!(Integer, of_values, T::wrapping_add);
+            operator!(Unsigned, of_values, T::wrapping_add);
             operator!(Float, of_values, std::ops::Add::add);
         }
         Reduction::Product => {
             operator!(Complex, of_values, crate::complex::multiply);
-            operator!(Integer, of_values, T::wrapping_mul);
+            operator!(Unsigned, of_values, T::wrapping_mul);
             operator!(Float, of_values, std::ops::Mul::mul);
         }
         Reduction::Min => extreme!(of_values, <),

@@ -103,13 +103,16 @@ impl Writer {
     }
 }
 
+/// The formulas call these thousands of times, which inlined would take long to compile.
 impl Machine for Writer {
     type Value = Slot;
 
+    #[inline(never)]
     fn dtype(&self, slot: Slot) -> DType {
         self.0.borrow().program.dtype(slot)
     }
 
+    #[inline(never)]
     fn constant(&self, value: Constant) -> Slot {
         let index = {
             let Expansion { constants, own_scalars, .. } = &mut *self.0.borrow_mut();
@@ -122,15 +125,18 @@ impl Machine for Writer {
         self.push(Step::Scalar(index as u16), value.dtype())
     }
 
+    #[inline(never)]
     fn apply(&self, op: Op, arguments: &[Slot]) -> Slot {
         let (x, y) = (arguments[0], arguments[arguments.len() - 1]);
         self.push(Step::Apply(op, [x, y]), op.result(self.dtype(x)))
     }
 
+    #[inline(never)]
     fn select(&self, condition: Slot, if_true: Slot, if_false: Slot) -> Slot {
         self.push(Step::Select([condition, if_true, if_false]), self.dtype(if_true))
     }
 
+    #[inline(never)]
     fn split(&self, slot: Slot) -> [Slot; 2] {
         match self.step(slot) {
             Step::Join(parts) => parts,
@@ -138,6 +144,7 @@ impl Machine for Writer {
         }
     }
 
+    #[inline(never)]
     fn join(&self, parts: [Slot; 2]) -> Slot {
         self.push(
             Step::Join(parts),

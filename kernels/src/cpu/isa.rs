@@ -99,6 +99,17 @@ impl Isa {
         false
     }
 
+    /// As `select`, but with no copy for AVX-512, since each copy lengthens every user's first build.
+    ///
+    /// It is for loops that wait for memory, or that a compiled chain replaces when they run often.
+    pub(crate) fn select_narrow<L: Loop>(self) -> unsafe fn(L::Args) {
+        match self.0 {
+            Level::Baseline => L::run::<BASELINE_FMA>,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 | Level::Avx512 => avx2::<L>,
+        }
+    }
+
     /// A copy of `Dense` if the data is, and else of `General`.
     ///
     /// Each copy is compiled in the user's crate, so the two that would gain least are left out.

@@ -158,7 +158,7 @@ macro_rules! with_word {
 pub(super) use with_word;
 
 pub(super) fn select_loop(dtype: DType, isa: Isa) -> MapLoop {
-    with_word!(dtype.size(), T => isa.select::<Select<T>>())
+    with_word!(dtype.size(), T => isa.select_narrow::<Select<T>>())
 }
 
 struct Cast<From, To>(PhantomData<(From, To)>);

@@ -135,7 +135,7 @@ unsafe fn gather_row<T: Copy>(from: *const T, to: *mut T, len: usize, stride: is
 }
 
 pub(super) fn gather_loop(element_size: usize, isa: Isa) -> MoveLoop {
-    with_word!(element_size, T => isa.select::<Gather<T>>())
+    with_word!(element_size, T => isa.select_narrow::<Gather<T>>())
 }
 
 /// Writes the offsets that a block stands for, as `i64`s.

@@ -171,7 +171,7 @@ impl Scheduler<'_> {
         let action = match self.step(slot) {
             Step::Input(operand) if level == own_level || own_level == Level::Row => {
                 let is_memory = program.inputs[usize::from(operand)] != Source::Position;
-                let gather = if is_memory { gather } else { isa.select::<Positions>() };
+                let gather = if is_memory { gather } else { isa.select_narrow::<Positions>() };
                 Action::Load { operand: operand.into(), is_memory, gather }
             }
             Step::Scalar(index) if level == own_level => match usize::from(index).checked_sub(own_scalars) {

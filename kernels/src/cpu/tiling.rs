@@ -175,8 +175,8 @@ impl Grid {
 pub fn split<T: Send>(
     range: Range<usize>,
     grain: usize,
-    leaf: &(impl Fn(Range<usize>) -> T + Sync),
-    merge: &(impl Fn(T, T) -> T + Sync),
+    leaf: &(dyn Fn(Range<usize>) -> T + Sync),
+    merge: &(dyn Fn(T, T) -> T + Sync),
 ) -> T {
     if range.len() <= grain.max(1) {
         return leaf(range);

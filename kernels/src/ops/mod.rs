@@ -113,7 +113,7 @@ macro_rules! cpu_loop {
                 $body
             }
         }
-        $isa.select::<Map<Body, { arity!($args) }>>()
+        $isa.select_narrow::<Map<Body, { arity!($args) }>>()
     }};
 }
 
