@@ -14,6 +14,7 @@
 //! # Ok::<(), strideq::Error>(())
 //! ```
 
+mod header;
 mod npy;
 mod npz;
 mod replace;

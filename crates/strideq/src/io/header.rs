@@ -1,0 +1,242 @@
+//! The header of a `.npy` file: a Python dictionary of three entries.
+//!
+//! The crates that read one bring a whole Python parser, which lengthens a user's first build and needs a C compiler.
+
+use std::io::{Read, Write};
+
+use strideq_runtime::internal::{Shape, Tuple};
+use strideq_runtime::{ensure, error};
+
+use crate::{DType, DTypeKind, Result};
+
+const MAGIC: &[u8] = b"\x93NUMPY";
+
+/// NumPy's own limit.
+const MAX_BYTES: usize = 10_000;
+
+/// What the position of the first element is a multiple of.
+const ALIGNMENT: usize = 64;
+
+const KINDS: [(char, DTypeKind); 5] = [
+    ('b', DTypeKind::Bool),
+    ('i', DTypeKind::Signed),
+    ('u', DTypeKind::Unsigned),
+    ('f', DTypeKind::Float),
+    ('c', DTypeKind::Complex),
+];
+
+/// This machine's byte order, and the other.
+const BYTE_ORDERS: [char; 2] = if cfg!(target_endian = "little") { ['<', '>'] } else { ['>', '<'] };
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Header {
+    pub dtype: DType,
+    /// Whether the elements have the other byte order.
+    pub is_swapped: bool,
+    pub is_column_major: bool,
+    pub shape: Shape,
+}
+
+impl Header {
+    /// Reads up to the first element, and also returns how many bytes that was.
+    pub fn read(reader: &mut dyn Read) -> Result<(Self, usize)> {
+        let mut bytes = Vec::new();
+        let mut extend = |bytes: &mut Vec<u8>, count: usize| {
+            reader.take(count as u64).read_to_end(bytes).map(|got| got == count)
+        };
+        let whole = extend(&mut bytes, MAGIC.len() + 2)?;
+        ensure!(!bytes.is_empty(), Format, "the file is empty");
+        ensure!(
+            whole && bytes.starts_with(MAGIC),
+            Format,
+            "it is not a .npy or .npz file: it lacks the magic bytes"
+        );
+        let (start, major, minor) = (bytes.len(), bytes[MAGIC.len()], bytes[MAGIC.len() + 1]);
+        ensure!(
+            matches!((major, minor), (1..=3, 0)),
+            Format,
+            "its header has version {major}.{minor}, and only 1.0 to 3.0 load"
+        );
+        let width = if major == 1 { 2 } else { 4 };
+        let whole = extend(&mut bytes, width)?;
+        let len = bytes[start..].iter().rev().fold(0, |len, byte| len << 8 | usize::from(*byte));
+        ensure!(len <= MAX_BYTES, Format, "the header's {len} bytes are past the limit of {MAX_BYTES}");
+        ensure!(
+            whole && extend(&mut bytes, len)?,
+            Format,
+            "the file is truncated: it ends inside its header"
+        );
+        let text = String::from_utf8_lossy(&bytes[start + width..]);
+        Ok((Self::parse(text.trim_end_matches('\0').trim())?, bytes.len()))
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        ensure!(
+            !text.contains("[(") && text.matches(['(', '[', '{']).count() <= 4,
+            DType,
+            "it holds records or has a nested header, and only plain numbers and bool load"
+        );
+        let malformed = || error!(Format, "the .npy header is malformed: {text}");
+        let (descr, is_column_major, extents) = Tokens(text).dictionary().ok_or_else(malformed)?;
+        let shape = extents.iter().map(|digits| digits.parse()).collect::<Result<_, _>>();
+        let shape = shape.map_err(|_| error!(TooLarge, "the shape in its header is too large: {text}"))?;
+
+        let code = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
+        let dtype = KINDS
+            .iter()
+            .find_map(|(letter, kind)| DType::of(*kind, code.strip_prefix(*letter)?.parse().ok()?));
+        let Some(dtype) = dtype else {
+            let what = match code.chars().next() {
+                Some('O') => "pickled Python objects",
+                Some('U' | 'S' | 'a') => "strings",
+                Some('M' | 'm') => "dates or durations",
+                _ if ["f12", "f16", "c24", "c32"].contains(&code) => "numbers of extended precision",
+                _ => "elements",
+            };
+            return Err(error!(
+                DType,
+                "it holds {what} of type '{descr}', and only bool, integers, and floats and complex numbers up to double precision load"
+            ));
+        };
+        Ok(Self { dtype, is_swapped: descr.starts_with(BYTE_ORDERS[1]), is_column_major, shape })
+    }
+
+    /// The dtype must not be `bfloat16`. Version 1.0 has room for any shape.
+    pub fn write(&self, writer: &mut dyn Write) -> Result<()> {
+        let (size, fortran) = (self.dtype.size(), if self.is_column_major { "True" } else { "False" });
+        let order = if size == 1 { '|' } else { BYTE_ORDERS[usize::from(self.is_swapped)] };
+        let letter: String =
+            KINDS.iter().filter(|(_, kind)| *kind == self.dtype.kind()).map(|(letter, _)| letter).collect();
+        let text = format!(
+            "{{'descr': '{order}{letter}{size}', 'fortran_order': {fortran}, 'shape': {}, }}",
+            Tuple(&self.shape)
+        );
+        let before = MAGIC.len() + 4;
+        let len = (before + text.len() + 1).next_multiple_of(ALIGNMENT) - before;
+        let padded = format!("{text:0$}\n", len - 1);
+        Ok(writer.write_all(&[MAGIC, &[1, 0], &(len as u16).to_le_bytes(), padded.as_bytes()].concat())?)
+    }
+}
+
+/// The text that is left to read.
+struct Tokens<'a>(&'a str);
+
+impl<'a> Tokens<'a> {
+    fn take(&mut self, token: &str) -> Option<()> {
+        self.0.trim_start().strip_prefix(token).map(|rest| self.0 = rest)
+    }
+
+    fn string(&mut self) -> Option<&'a str> {
+        let quote = ["'", "\""].into_iter().find(|quote| self.take(quote).is_some())?;
+        let string;
+        (string, self.0) = self.0.split_once(quote)?;
+        Some(string)
+    }
+
+    fn digits(&mut self) -> Option<&'a str> {
+        let (text, digits) = (self.0.trim_start(), |c: char| c.is_ascii_digit());
+        let rest = text.trim_start_matches(digits);
+        // Python 2 wrote long integers with a suffix.
+        self.0 = rest.strip_prefix('L').unwrap_or(rest);
+        text.strip_suffix(rest).filter(|digits| !digits.is_empty())
+    }
+
+    /// Items between two brackets, with commas between them and perhaps after the last.
+    fn list(
+        &mut self,
+        [open, close]: [&str; 2],
+        item: &mut dyn FnMut(&mut Self) -> Option<()>,
+    ) -> Option<()> {
+        self.take(open)?;
+        while self.take(close).is_none() {
+            item(self)?;
+            if self.take(",").is_none() {
+                return self.take(close);
+            }
+        }
+        Some(())
+    }
+
+    /// The type's description, whether the order is Fortran's, and the digits of each extent.
+    fn dictionary(mut self) -> Option<(&'a str, bool, Vec<&'a str>)> {
+        let (mut descr, mut fortran, mut shape) = (None, None, None);
+        self.list(["{", "}"], &mut |tokens| {
+            let key = tokens.string()?;
+            tokens.take(":")?;
+            match key {
+                "descr" => descr = Some(tokens.string()?),
+                "fortran_order" => {
+                    fortran = Some(
+                        tokens
+                            .take("True")
+                            .map(|()| true)
+                            .or_else(|| tokens.take("False").map(|()| false))?,
+                    )
+                }
+                "shape" => {
+                    let brackets =
+                        if tokens.0.trim_start().starts_with('[') { ["[", "]"] } else { ["(", ")"] };
+                    let extents = shape.insert(Vec::new());
+                    tokens
+                        .list(brackets, &mut |tokens| tokens.digits().map(|digits| extents.push(digits)))?;
+                }
+                _ => return None,
+            }
+            Some(())
+        })?;
+        self.0.is_empty().then_some((descr?, fortran?, shape?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    #[test]
+    fn other_writers_spellings_read_alike() -> Result<()> {
+        let expected = Header::parse("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }")?;
+        assert_eq!(
+            (expected.dtype, expected.is_column_major, &expected.shape[..]),
+            (DType::I16, true, &[2, 3][..])
+        );
+        for text in [
+            r#"{"shape":(2,3,),"descr":">i2","fortran_order":True}"#,
+            "{ 'fortran_order' : True ,\n'descr': '>i2', 'shape': [2L, 3L] }",
+        ] {
+            assert_eq!(Header::parse(text)?, expected);
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn a_header_that_is_cut_short_or_has_more_is_malformed() {
+        let text = "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }";
+        let changed = [
+            text.replace("2, 3", "2 3"),
+            text.replace("2,", ","),
+            text.replace("shape", "é"),
+            format!("{text}1"),
+        ];
+        for text in (0..text.len()).map(|len| &text[..len]).chain(changed.iter().map(String::as_str)) {
+            assert_eq!(Header::parse(text).map_err(|error| error.kind()), Err(ErrorKind::Format), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_written_is_aligned_and_reads_back() -> Result<()> {
+        for rank in 0..=64 {
+            let header = Header {
+                dtype: DType::C64,
+                is_swapped: false,
+                is_column_major: rank % 2 == 1,
+                shape: (0..rank).collect(),
+            };
+            let mut bytes = Vec::new();
+            header.write(&mut bytes)?;
+            assert!(bytes.len().is_multiple_of(ALIGNMENT) && bytes.ends_with(b"\n"));
+            assert_eq!(Header::read(&mut &bytes[..])?, (header, bytes.len()));
+        }
+        Ok(())
+    }
+}
