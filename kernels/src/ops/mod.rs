@@ -148,6 +148,11 @@ macro_rules! define_ops {
                 match self { $(Self::$variant => stringify!($name),)* }
             }
 
+            /// The function with this name, if there is one.
+            pub fn named(name: &str) -> Option<Self> {
+                match name { $(stringify!($name) => Some(Self::$variant),)* _ => None }
+            }
+
             /// The number of arguments.
             pub fn arity(self) -> usize {
                 match self { $(Self::$variant => arity!($args),)* }

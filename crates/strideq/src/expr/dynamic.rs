@@ -122,7 +122,7 @@ impl Function {
 
     /// The function with this name, if there is one.
     pub fn named(name: &str) -> Option<Self> {
-        Self::all().find(|function| function.name() == name)
+        Op::named(name).map(Self)
     }
 
     /// Its name.

@@ -81,10 +81,11 @@ pub fn elementwise(queue: &Queue, name: &str, arguments: &[Value]) -> Result<Val
     // As in NumPy, a function of plain numbers alone gives a value with a dtype.
     let all_numbers = arguments.iter().all(|argument| matches!(argument, Value::Number(_)));
     let convert = if all_numbers { Value::to_array_expr } else { Value::to_expr };
-    Value::pending(
-        function
-            .call(&arguments.iter().map(|argument| convert(argument, queue)).collect::<Result<Vec<_>>>()?),
-    )
+    Value::pending(match arguments {
+        // Most calls are operators, which need no list on the heap.
+        [x, y] => function.call(&[convert(x, queue)?, convert(y, queue)?]),
+        _ => function.call(&arguments.iter().map(|x| convert(x, queue)).collect::<Result<Vec<_>>>()?),
+    })
 }
 
 /// A reduction whose method takes the axes and then `$extra`.
