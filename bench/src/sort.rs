@@ -1,13 +1,13 @@
 //! Measures how a sort's time and memory grow with its input. Run it as `cargo xtask bench sort`.
 
-use std::fs;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Parser;
 use rayon::prelude::*;
 use strideq::prelude::*;
 use strideq::random::Generator;
+use strideq_bench::resident::growth;
 
 const ROUNDS: usize = 5;
 
@@ -19,22 +19,6 @@ struct Args {
     /// The elements of the shorter input, which should not fit in the cache
     #[arg(long, default_value_t = 1 << 24)]
     len: usize,
-}
-
-/// A size in Linux's report on this process.
-fn status_bytes(field: &str) -> Result<f64> {
-    let status = fs::read_to_string("/proc/self/status")?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next());
-    Ok(kibibytes.context("the system does not tell a process's size")?.parse::<f64>()? * 1024.0)
-}
-
-/// The most that the process grows by during `work`, which counts memory that the pool does not see.
-fn growth(device: &Device, work: impl Fn() -> Result<f64>) -> Result<f64> {
-    device.trim_pool();
-    fs::write("/proc/self/clear_refs", "5").context("cannot reset the peak of resident memory")?;
-    let before = status_bytes("VmRSS:")?;
-    work()?;
-    Ok(status_bytes("VmHWM:")? - before)
 }
 
 /// The seconds of `work`.

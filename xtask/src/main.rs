@@ -16,7 +16,6 @@ mod isolation;
 mod kernels;
 mod oclgrind;
 mod process;
-mod rebuild;
 mod simulator;
 mod tools;
 mod with;
@@ -37,9 +36,11 @@ enum Task {
     BuildKernels(kernels::Args),
     /// Make a folder that tests and measures a GPU machine that has no Rust toolchain
     Bundle,
-    /// Run a benchmark
-    #[command(subcommand)]
-    Bench(bench::Benchmark),
+    /// Run a benchmark, or without one, `arrays` and `build`
+    Bench {
+        #[command(subcommand)]
+        benchmark: Option<bench::Benchmark>,
+    },
 }
 
 fn main() -> ExitCode {
@@ -48,7 +49,7 @@ fn main() -> ExitCode {
         Task::With(args) => with::run(&args),
         Task::BuildKernels(args) => kernels::run(&args),
         Task::Bundle => bundle::run(),
-        Task::Bench(benchmark) => bench::run(&benchmark),
+        Task::Bench { benchmark } => bench::run(benchmark.as_ref()),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

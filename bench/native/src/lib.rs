@@ -1,11 +1,9 @@
 //! Hand-written rayon loops. They are a library of their own so that they alone are built with
-//! `-C target-cpu=native`, and still take turns with strideq's kernels in one process.
+//! `-C target-cpu=native`, and still take turns with strideq in one process.
 //!
 //! Each takes the addresses of its arrays, the result last, and one size.
 
 #![allow(clippy::missing_safety_doc, missing_docs)]
-
-use std::slice;
 
 use rayon::prelude::*;
 use strideq_kernels::math::{Exp, Function, Log};
@@ -22,12 +20,15 @@ macro_rules! loops {
             let mut next = || unsafe { *arrays.add(next.next().unwrap_or_default()) };
             // SAFETY: as above.
             let ($($input,)* $output,) = unsafe {
-                ($(slice::from_raw_parts(next().cast::<$ty>(), $len),)* slice::from_raw_parts_mut(next().cast::<$out>(), $out_len),)
+                ($(std::slice::from_raw_parts(next().cast::<$ty>(), $len),)* std::slice::from_raw_parts_mut(next().cast::<$out>(), $out_len),)
             };
             $body
         }
     )*};
 }
+
+mod chains;
+mod stream;
 
 /// std's `exp` and `ln` do not vectorise, which would make this an easy opponent.
 #[inline(always)]

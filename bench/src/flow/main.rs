@@ -3,7 +3,6 @@
 mod memory;
 mod overhead;
 mod overlap;
-mod race;
 mod replay;
 
 use anyhow::Result;

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use strideq::flow::Data;
 use strideq::prelude::*;
 
-use crate::race::{Unit, race};
+use strideq_bench::race::{Unit, race};
 
 const TASKS: usize = 50_000;
 
@@ -111,4 +111,5 @@ pub fn run() -> Result<()> {
             ("the same in a flow.task", &|| launching_tasks(queue)),
         ],
     )
+    .map(drop)
 }

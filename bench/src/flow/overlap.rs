@@ -6,7 +6,7 @@
 use anyhow::{Result, ensure};
 use strideq::prelude::*;
 
-use crate::race::{Unit, race};
+use strideq_bench::race::{MILLISECONDS, race};
 
 const CHUNKS: usize = 16;
 
@@ -15,8 +15,6 @@ const SMALL: Load = Load { len: 1 << 10, passes: 2000 };
 
 /// Hashing it takes about as long as moving it.
 const LARGE: Load = Load { len: 1 << 20, passes: 1 };
-
-const MILLISECONDS: Unit = Unit { name: "ms for all", seconds: 1e-3 };
 
 /// The words of a chunk, and how often they are gone through.
 struct Load {
@@ -108,6 +106,7 @@ fn independent_tasks(device: &Device) -> Result<()> {
             ("one queue of each", &|| job.in_flow(&[cpu, there])),
         ],
     )
+    .map(drop)
 }
 
 fn transfers_beside_kernels(device: &Device) -> Result<()> {
@@ -129,6 +128,7 @@ fn transfers_beside_kernels(device: &Device) -> Result<()> {
             ("the kernels alone, with no uploads", &|| job.in_turn(&resident, queue)),
         ],
     )
+    .map(drop)
 }
 
 pub fn run(device: &Device) -> Result<()> {

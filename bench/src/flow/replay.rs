@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use strideq::prelude::*;
 
-use crate::race::{Unit, race};
+use strideq_bench::race::{Unit, race};
 
 /// Each is a launch and an expression.
 const PAIRS: u32 = 50;
@@ -59,6 +59,7 @@ fn run_on(queue: &Queue) -> Result<()> {
             ("replayed", &|| repeat(&|| recording.replay().map(drop))),
         ],
     )
+    .map(drop)
 }
 
 pub fn run(device: &Device) -> Result<()> {

@@ -11,13 +11,17 @@ pub type Contender<'a> = (&'a str, &'a dyn Fn() -> Result<()>);
 
 /// What a table's times are counted in.
 pub struct Unit {
+    /// In the plural.
     pub name: &'static str,
     /// The seconds of a whole run that make one.
     pub seconds: f64,
 }
 
-/// Prints each one's best and median time, and its best over that of the first, which is the peer.
-pub fn race(title: &str, unit: &Unit, contenders: &[Contender]) -> Result<()> {
+/// A run's own time.
+pub const MILLISECONDS: Unit = Unit { name: "milliseconds", seconds: 1e-3 };
+
+/// Prints each one's best and median time, and its best over that of the first. Returns the best times.
+pub fn race(title: &str, unit: &Unit, contenders: &[Contender]) -> Result<Vec<f64>> {
     let mut times = vec![Vec::new(); contenders.len()];
     // Taking turns spreads the machine's noise over all. An extra first round compiles, and fills the pools.
     for round in 0..=ROUNDS {
@@ -32,5 +36,5 @@ pub fn race(title: &str, unit: &Unit, contenders: &[Contender]) -> Result<()> {
     for ((name, _), own) in contenders.iter().zip(&times) {
         println!("  {name:<42}{:>10.2}{:>10.2}{:>8.2}", own[0], own[ROUNDS / 2], own[0] / times[0][0]);
     }
-    Ok(())
+    Ok(times.iter().map(|own| own[0]).collect())
 }

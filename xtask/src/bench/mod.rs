@@ -1,5 +1,9 @@
 //! `cargo xtask bench`: benchmarks that print our figure beside a peer's from the same run.
 
+mod build_time;
+mod chart;
+mod rebuild;
+
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
@@ -7,10 +11,23 @@ use serde_json::Value;
 
 use crate::driver::Driver;
 use crate::isolation::Isolation;
-use crate::{process, rebuild};
+use crate::process;
 
 #[derive(clap::Subcommand)]
 pub enum Benchmark {
+    /// Time expressions beside hand-written loops, ndarray and the bare OpenCL driver
+    Arrays {
+        /// An OpenCL device of the machine's own drivers, in place of Intel's runtime from `--install`
+        #[arg(long)]
+        device: Option<String>,
+        /// Run only this part
+        #[arg(long, value_parser = ["stream", "chains", "small", "scaling", "launch", "cache"])]
+        only: Option<String>,
+    },
+    /// Time the cold build and the rebuild of a crate that calls 30 array functions, beside candle-core and ndarray
+    Build,
+    /// Draw the chart of docs/performance.md from its tables
+    Chart,
     /// Time eight kernels beside hand-written rayon loops and OpenCL C
     Kernels {
         /// An OpenCL device of the machine's own drivers, in place of Intel's runtime from `--install`
@@ -39,12 +56,25 @@ pub enum Benchmark {
     Rebuild,
 }
 
-pub fn run(benchmark: &Benchmark) -> Result<ExitCode> {
+/// Without a benchmark, it runs those of array programs.
+pub fn run(benchmark: Option<&Benchmark>) -> Result<ExitCode> {
+    let Some(benchmark) = benchmark else {
+        run(Some(&Benchmark::Arrays { device: None, only: None }))?;
+        return run(Some(&Benchmark::Build));
+    };
     match benchmark {
+        Benchmark::Arrays { device, only } => {
+            let mut command = program("bench-arrays")?;
+            command.arg(native_loops()?).args(only.iter().flat_map(|part| ["--only", part]));
+            match only.as_deref() {
+                None | Some("launch" | "cache") => run_on(device.as_deref(), &mut command)?,
+                Some(_) => process::run(&mut command)?,
+            }
+        }
+        Benchmark::Build => build_time::run()?,
+        Benchmark::Chart => chart::run()?,
         Benchmark::Kernels { device, only } => {
-            // `cargo rustc` gives the flag to that one crate, so strideq is built as its users build it.
-            let native = built(&["rustc", "-p", "strideq-bench-native"], &["--", "-C", "target-cpu=native"])?;
-            run_on(device.as_deref(), program("bench-kernels")?.args([&native, "--only", only]))?;
+            run_on(device.as_deref(), program("bench-kernels")?.args([&native_loops()?, "--only", only]))?;
         }
         Benchmark::Flow { device, only } => {
             let part = |part: Option<&str>| -> Result<Command> {
@@ -64,6 +94,11 @@ pub fn run(benchmark: &Benchmark) -> Result<ExitCode> {
         Benchmark::Rebuild => rebuild::run()?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// `cargo rustc` gives the flag to that one crate, so strideq is built as its users build it.
+fn native_loops() -> Result<String> {
+    built(&["rustc", "-p", "strideq-bench-native"], &["--", "-C", "target-cpu=native"])
 }
 
 /// A binary of the benchmarks' package, freshly built.
