@@ -154,7 +154,8 @@ fn reductions_load_packs_and_shuffle() -> Result<()> {
     let (total, report) = explain(|| matrix.sum().item());
     assert_eq!((total?, launches(&report, "reduce_rows") > 0), (65_535 << 15, !is_native()));
     let shuffles = has_gpu_shapes() && execution(&device()).sub_group_size.is_some();
-    assert_eq!((loads(&report, "i32x4"), report.contains("= SHUFFLE(")), (has_gpu_shapes(), shuffles));
+    // A CPU's driver takes packs too, but only along a row.
+    assert_eq!((loads(&report, "i32x4"), report.contains("= SHUFFLE(")), (!is_native(), shuffles));
 
     let (columns, report) = explain(|| matrix.max_axis(0).to_vec());
     assert!(columns?.into_iter().eq(127 * 512..128 * 512));
