@@ -219,11 +219,14 @@ impl<O: Operator> Loop for CombinePositions<O> {
         let is_counted = from.positions.is_null();
         // SAFETY: `lane` is below `len`, and has `width` values at `from`, and positions unless they are counted.
         unsafe {
-            if width == 1 {
-                for lane in 0..if is_counted { len } else { 0 } {
+            if width == 1 && is_counted {
+                for lane in 0..len {
                     Self::offer(into, lane, load(from.values, lane), start);
                 }
-                for lane in 0..if is_counted { 0 } else { len } {
+                return;
+            }
+            if width == 1 {
+                for lane in 0..len {
                     Self::offer(into, lane, load(from.values, lane), from.positions.add(lane).read());
                 }
                 return;
@@ -238,10 +241,12 @@ impl<O: Operator> Loop for CombinePositions<O> {
                 let mut first = i64::MAX;
                 if is_counted {
                     first = start + step * find(row.values, width, best, step < 0) as i64;
-                }
-                for index in 0..if is_counted { 0 } else { width } {
-                    let position = row.positions.add(index).read();
-                    first = first.min(if same(best, load(row.values, index)) { position } else { i64::MAX });
+                } else {
+                    for index in 0..width {
+                        let position = row.positions.add(index).read();
+                        first =
+                            first.min(if same(best, load(row.values, index)) { position } else { i64::MAX });
+                    }
                 }
                 Self::offer(into, lane, best, first);
             }

@@ -13,6 +13,7 @@ use super::combine::{CombineArgs, Lanes};
 use super::compiled::{FRAME_ALIGNMENT, Rows};
 use super::lanes::MapArgs;
 use super::movement::{Block, CACHE_LINE, Scratch, fill};
+use super::shapes::TileShape;
 use super::tiling::{Tile, Tiling};
 use crate::MAX_ARGUMENTS;
 
@@ -23,17 +24,15 @@ const STACK_BYTES: usize = 2048;
 pub(super) struct Evaluator {
     pub code: Code,
     pub tiling: Tiling,
-    /// The most columns that one call of [`Interpreter::run`] takes.
-    pub piece: usize,
     /// Where each value's register starts. The chains' frame comes first.
     offsets: Vec<usize>,
     bytes: usize,
 }
 
 impl Evaluator {
-    pub fn new(code: Code, tiling: Tiling, piece: usize) -> Self {
+    pub fn new(code: Code, tiling: Tiling) -> Self {
         let widest = code.values.iter().map(|value| value.element_size).max().unwrap_or(1);
-        let rows = tiling.shape.rows;
+        let TileShape { rows, piece, .. } = tiling.shape;
         // The extra line keeps registers from competing for the same cache sets.
         let in_lines = |len: usize| (len * widest).next_multiple_of(CACHE_LINE) + CACHE_LINE;
         let sizes = [widest, in_lines(rows), in_lines(rows * piece)];
@@ -46,7 +45,7 @@ impl Evaluator {
         });
         let offset =
             |value: &Value| starts[value.level as usize] + value.register * sizes[value.level as usize];
-        Self { offsets: code.values.iter().map(offset).collect(), code, tiling, piece, bytes }
+        Self { offsets: code.values.iter().map(offset).collect(), code, tiling, bytes }
     }
 
     /// Lends `work` an interpreter, whose prelude has run.
@@ -68,10 +67,10 @@ impl Evaluator {
         let memory = heap.as_mut().map_or(stack.0.as_mut_ptr().cast(), Scratch::start);
         let mut interpreter = Interpreter { evaluator: self, scalars, memory, held: SmallVec::new() };
         for offset in &self.offsets {
-            interpreter.held.push(Held { data: memory.wrapping_add(*offset), source: (0, 0) });
+            interpreter.held.push(Held { data: memory.wrapping_add(*offset), source: None });
         }
         // SAFETY: the prelude reads only inputs that never move. What it spreads over a whole tile serves any.
-        unsafe { interpreter.execute(&self.code.prelude, origin, &(0..self.piece), None) };
+        unsafe { interpreter.execute(&self.code.prelude, origin, &(0..self.tiling.shape.piece), None) };
         work(&mut interpreter)
     }
 }
@@ -80,8 +79,8 @@ impl Evaluator {
 #[derive(Clone, Copy)]
 struct Held {
     data: *mut u8,
-    /// For an input that is kept, the address and the size of the block that its register has.
-    source: (isize, usize),
+    /// For an input that is kept, the address and the sides of the block that its register has.
+    source: Option<(isize, [usize; 2])>,
 }
 
 /// The registers in which one thread runs a [`Code`].
@@ -169,14 +168,12 @@ impl Interpreter<'_> {
                     Action::Constant(constant) => fill(out, 1, constant),
                     Action::Load { operand, is_memory, gather } => {
                         let block = Block { rows, cols: width, ..tiling.block(tile, operand, cols) };
+                        let source = Some((block.address, [rows, width]));
                         if is_memory && block.is_dense(value.element_size) {
                             held[id].data = block.pointer();
-                        } else if !value.is_kept {
+                        } else if !value.is_kept || held[id].source != source {
                             gather((block, out));
-                        } else if held[id].source != (block.address, len) || width != tiling.shape.cols {
-                            gather((block, out));
-                            held[id].source =
-                                (block.address, if width == tiling.shape.cols { len } else { 0 });
+                            held[id].source = source;
                         }
                     }
                     Action::Spread { from, gather } => {

@@ -46,7 +46,7 @@ impl Mapper {
             shape = shape.without_registers(pass);
         }
         let tiles_per_task = super::grain(pass).map_or(usize::MAX, |grain| grain / shape.size());
-        let evaluator = Evaluator::new(code, Tiling::new(pass, shape), shape.piece);
+        let evaluator = Evaluator::new(code, Tiling::new(pass, shape));
         Self { evaluator, output, element_size, in_place: setting.in_place, tiles_per_task }
     }
 
@@ -76,8 +76,8 @@ impl Mapper {
     /// The tile must be valid, and its outputs in no other use.
     #[inline]
     unsafe fn store(&self, interpreter: &mut Interpreter, tile: &Tile) {
-        let Evaluator { code, tiling, piece, .. } = &self.evaluator;
-        for cols in tile.pieces(*piece) {
+        let Evaluator { code, tiling, .. } = &self.evaluator;
+        for cols in tile.pieces(tiling.shape.piece) {
             // SAFETY: the caller's promise. A loop writes the output while inputs are still to be read only
             // if none of them is in its allocation.
             unsafe {

@@ -71,7 +71,7 @@ impl Reducer {
         let evaluator = |pass: &Pass, shape: TileShape| {
             let code =
                 super::code_for(pass, shape, Goal::Terms { with_positions: counter.is_none() }, setting);
-            Evaluator::new(code, Tiling::new(pass, shape), shape.piece)
+            Evaluator::new(code, Tiling::new(pass, shape))
         };
         let rest = quarters.as_ref().and_then(|quarters| quarters.rest.as_ref());
         let fewest = if reduces_cols { 1 } else { MIN_TERMS / parts };
@@ -136,9 +136,9 @@ impl Reducer {
         origin: &Tile,
         terms: Range<usize>,
     ) {
-        let Evaluator { tiling, piece, .. } = interpreter.evaluator;
+        let Evaluator { tiling, .. } = interpreter.evaluator;
         tiling.reduced.walk(origin, terms, |tile| {
-            for cols in tile.pieces(*piece) {
+            for cols in tile.pieces(tiling.shape.piece) {
                 let block = self.counter.map(|operand| tiling.block(tile, operand, &cols));
                 let counted = block.map_or([0; 2], |block| [block.address as i64, block.col_stride as i64]);
                 // SAFETY: `cols` is one piece of a valid tile, and each arm stays within the lanes that

@@ -6,6 +6,7 @@ use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 
 use super::recorder::is_recording;
+use super::submit::check_contents;
 use super::{Access, Mode, span};
 use crate::memory::Hazards;
 use crate::{Backend, Event, Queue};
@@ -40,10 +41,9 @@ pub unsafe fn run_at_once(queue: &Queue, accesses: &[Access], work: impl FnOnce(
         let (hazards, is_written) = &mut locked[position];
         *is_written |= writes;
         let is_clear = hazards.check(writes).is_ok()
-            && access.version.is_none_or(|version| version == hazards.version)
+            && check_contents(access, hazards.version).is_ok()
             && hazards.last_write.as_ref().is_none_or(Event::has_succeeded)
-            && (!writes
-                || (access.allocation.is_writable() && hazards.reads.iter().all(Event::has_succeeded)));
+            && (!writes || hazards.reads.iter().all(Event::has_succeeded));
         if !is_clear {
             return false;
         }

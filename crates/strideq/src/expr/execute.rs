@@ -85,9 +85,9 @@ impl Run<'_> {
 
     #[inline]
     fn compute(&self, stage: &Stage, kind: UsmKind) -> Result<RawArray> {
+        let element = stage.pass.program.output_dtype().into();
         // SAFETY: the pass writes every element, and if it is refused the array is dropped.
-        let result =
-            unsafe { RawArray::uninitialized(self.queue, kind, stage.layout.clone(), stage.dtype.into())? };
+        let result = unsafe { RawArray::uninitialized(self.queue, kind, stage.layout.clone(), element)? };
         self.submit(stage, &result)?;
         Ok(result)
     }

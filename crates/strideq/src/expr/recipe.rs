@@ -19,7 +19,7 @@ use super::plan::{Id, Plan};
 use super::signature::Signature;
 use crate::array::RawArray;
 use crate::target::target_of;
-use crate::{DType, Device, Result};
+use crate::{Device, Result};
 
 /// The recipes that a thread keeps. When they are this many, it starts again.
 const MAX_KEPT: usize = 256;
@@ -61,7 +61,6 @@ pub(super) struct Stage {
     /// The node that has the value of each scalar.
     pub scalars: SmallVec<[usize; 4]>,
     pub layout: Layout,
-    pub dtype: DType,
     /// The stages whose results no later one needs.
     pub last_use_of: SmallVec<[usize; 2]>,
     /// For each input, its strides along the result's axes, unless a result is of a whole row.
@@ -190,7 +189,6 @@ impl Stage {
             (!fused.per_row).then(|| fused.inputs.iter().map(|x| x.strides.clone()).collect());
         let pass = fused.writing(&layout);
         Self {
-            dtype: pass.program.output_dtype(),
             work_of_a_run: cpu::work(&pass).saturating_add(SAVED_BY_A_RUN),
             pass,
             inputs,
